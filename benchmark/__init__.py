@@ -1,0 +1,22 @@
+"""vidbench: fixed protocols, scoring and cost measurement for video models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from benchmark.errors import Refusal
+
+if TYPE_CHECKING:
+    from benchmark import metrics
+    from benchmark.api import evaluate, load_model, score
+
+__version__ = "0.1.0"
+__all__ = ["Refusal", "evaluate", "load_model", "metrics", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use: importing torch takes seconds, and `vidbench --help` must not.
+    if name == "metrics":
+        return import_module("benchmark.metrics")
+    if name in __all__:
+        return getattr(import_module("benchmark.api"), name)
+    raise AttributeError(f"module 'benchmark' has no attribute {name!r}")

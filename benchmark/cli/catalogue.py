@@ -1,0 +1,62 @@
+"""The commands about entries and their recorded results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmark.cli.options import flag, option
+from benchmark.cli.shell import one_line
+from benchmark.protocols import PROTOCOLS
+
+
+def list_all() -> None:
+    """List the protocols and the models."""
+    from tabulate import tabulate
+
+    from benchmark.models.registry import discover
+
+    protocols = [
+        (
+            each.name,
+            f"{each.context}->{each.steps}",
+            f"{each.width}x{each.height}",
+            each.weights,
+            each.description,
+        )
+        for each in PROTOCOLS.values()
+    ]
+    registry = discover()
+    models = [
+        (name, entry.declared.task, ", ".join(entry.declared.weights), entry.declared.description)
+        for name, entry in registry.entries.items()
+    ]
+    print(tabulate(protocols, ("Protocol", "Frames", "Size", "Weights", "Data")), end="\n\n")
+    rows = [[one_line(cell) for cell in row] for row in models]
+    print(tabulate(rows, ("Model", "Task", "Weights", "Description"), disable_numparse=True))
+    for fault in registry.faults.values():
+        typer.echo(f"not listed: {one_line(fault)}", err=True)
+
+
+def leaderboard(
+    results: Annotated[Path, option("The folder of recorded results.", "DIR")] = Path("results"),
+    check: Annotated[bool, flag("--check", "Write nothing; fail if it is out of date.")] = False,
+) -> None:
+    """Generate LEADERBOARD.md from the recorded results."""
+    from benchmark.leaderboard import generate
+
+    page = generate(results, check)
+    print(f"{page} is up to date" if check else f"Wrote {page}")
+
+
+def publish(
+    model: Annotated[str, typer.Argument(help="A name or a folder.")],
+    repo: Annotated[str, option("The repository, which is made if need be.", "OWNER/NAME")],
+    public: Annotated[bool, flag("--public", "Make a new repository public.")] = False,
+) -> None:
+    """Upload a model's weights to the Hugging Face Hub, and pin its manifest to them."""
+    from benchmark.models.publishing import publish_weights
+    from benchmark.models.registry import find_model
+
+    for key, reference in publish_weights(find_model(model), repo, public).items():
+        print(f"{key} = {reference}")

@@ -1,0 +1,70 @@
+"""Results in the terminal."""
+
+from itertools import product
+
+from tabulate import tabulate
+
+from benchmark.cli.shell import one_line
+from benchmark.conventions import STANDARD
+from benchmark.results.formatting import cost_cells, with_interval
+from benchmark.results.schema import Cost, Result
+from benchmark.runner import Outcome
+from benchmark.scores import SCORES
+
+# Beyond this many results, each takes a row rather than a column.
+MOST_COLUMNS = 3
+
+
+def show(outcomes: list[Outcome], as_json: bool) -> None:
+    results = [outcome.result for outcome in outcomes]
+    if as_json:
+        print("\n".join(result.to_line() for result in results))
+        return
+    print(f"\n{_heading(results[0])}\n\n{_table(results)}\n")
+    for note in _notes(results):
+        print(note)
+    for outcome in outcomes:
+        print(f"Saved {outcome.folder}")
+
+
+def _heading(result: Result) -> str:
+    clips = f"{result.clips:,} clip{'s' * (result.clips > 1)}"
+    whole = "" if result.complete else " (a subset)"
+    several = len(set(result.per_clip.videos)) > 1
+    intervals = "mean ± 95% interval" if several else "mean; one video gives no interval"
+    return f"{result.protocol}: {clips}{whole}; {intervals}"
+
+
+def _table(results: list[Result]) -> str:
+    rows = [["Model", *(one_line(result.model) for result in results)]]
+    if any(result.convention != STANDARD for result in results):
+        rows.append(["Convention", *(result.convention for result in results)])
+    samples = results[0].samples
+    kinds = {"": [result.metrics for result in results]}
+    if samples > 1:
+        best = [result.best_of_samples or {} for result in results]
+        kinds = {f", mean of {samples}": kinds[""], f", best of {samples}": best}
+    for (key, score), (kind, summaries) in product(SCORES.items(), kinds.items()):
+        cells = [with_interval(key, each[key]) if key in each else "" for each in summaries]
+        if any(cells):
+            rows.append([score.heading + kind, *cells])
+    if results[0].cost != Cost():
+        costs = [cost_cells(result.cost) for result in results]
+        rows += [[label, *(cost[label] for cost in costs)] for label in costs[0]]
+    if len(results) > MOST_COLUMNS:
+        rows = [list(row) for row in zip(*rows, strict=True)]
+    alignment = ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(rows[1:], rows[0], disable_numparse=True, colalign=alignment)
+
+
+def _notes(results: list[Result]) -> list[str]:
+    notes = []
+    if results[0].cost != Cost():
+        notes.append(f"Timed on {results[0].provenance.hardware}.")
+    for result in results:
+        if result.clamped_share >= 0.001:
+            share = f"{result.clamped_share:.1%}"
+            notes.append(f"{share} of the values of {one_line(result.model)} lay outside [0, 1].")
+        if result.convention != STANDARD or result.samples > 1:
+            notes.append("Only standard scores of one sample are ranked.")
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,47 @@
+"""What every command shares: any failure ends in one line and a non-zero exit."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from benchmark.errors import Refusal
+
+INTERRUPTED = 130
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def run(app: typer.Typer, name: str) -> None:
+    # A scheduler's request to stop then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name=name)
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            _fail("interrupted", INTERRUPTED)
+        raise
+    except (Refusal, OSError, MemoryError) as error:
+        if os.environ.get("VIDBENCH_DEBUG"):
+            raise
+        _fail(f"error: {str(error) or type(error).__name__}", 1)
+
+
+def one_line(text: str) -> str:
+    """Text without line breaks, or the control codes that a terminal would act on."""
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(one_line(message), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""What a model costs to run: parameters, FLOPs and time."""

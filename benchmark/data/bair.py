@@ -1,0 +1,96 @@
+"""BAIR robot pushing: the tar, its TFRecords, or SVG's and VPTR's PNG folders."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmark.data.clips import Clip, Frames, centred_windows
+from benchmark.data.download import Download
+from benchmark.data.source import Source
+from benchmark.data.tfrecord import byte_features, read_records
+from benchmark.errors import Refusal, blaming
+from benchmark.files.entries import Entry, list_entries
+from benchmark.files.sequences import Sequence, find_sequences
+from benchmark.protocols import Split
+
+URL = "http://rail.eecs.berkeley.edu/datasets/bair_robot_pushing_dataset_v0.tar"
+SHA256 = "c6f8d164ab2be07174ef597e3e070d7466f3142caddc467b6af119b9458cd9cd"
+MEMBERS = {"test": "test/traj_0_to_255.tfrecords", "validation": "train/traj_256_to_511.tfrecords"}
+SHAPE = (30, 3, 64, 64)
+VIDEOS_PER_FILE = 256
+
+
+def _check_records(path: Path) -> None:
+    deque(read_records(Entry.at(path)), maxlen=0)
+
+
+class Bair(Source):
+    origin = f"BAIR robot pushing, from {URL}"
+
+    @property
+    def download_folder(self) -> str:  # type: ignore[override]
+        return f"bair-{self.split}"
+
+    def downloads(self) -> tuple[Download, ...]:
+        if self.split == "train":
+            return (Download(URL, f"sha256:{SHA256}"),)
+        return (Download(URL, check=_check_records, member=MEMBERS[self.split]),)
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        entries = list_entries(data, open_archives=(".tar",))
+        records = [entry for entry in entries if entry.suffix == ".tfrecords"]
+        for number, frames in self._from_records(records) if records else self._from_pngs(entries):
+            video = f"traj_{number:05}"
+            if self.split == "train":
+                yield Clip(video, video, frames)
+                continue
+            for start in centred_windows(len(frames), self.protocol.frames):
+                yield Clip(f"{video}_{start:02}", video, frames[start:][: self.protocol.frames])
+
+    def _from_records(self, entries: list[Entry]) -> Iterator[tuple[int, Frames]]:
+        files = {}
+        for entry in entries:
+            if not (match := re.fullmatch(r"traj_(\d+)_to_\d+\.tfrecords", entry.name)):
+                raise Refusal(f"{entry}: BAIR's files are named traj_<first>_to_<last>.tfrecords")
+            if _split_of(entry, int(match[1])) == self.split:
+                files[int(match[1])] = entry
+        for first, entry in sorted(files.items()):
+            for index, record in enumerate(read_records(entry)):
+                with blaming(f"{entry}: record {index} is not a BAIR trajectory"):
+                    features = byte_features(record)
+                    pixels = [features[f"{t}/image_aux1/encoded"] for t in range(SHAPE[0])]
+                    frames = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, 64, 64, 3)
+                yield first + index, frames.transpose(0, 3, 1, 2)
+
+    def _from_pngs(self, entries: list[Entry]) -> Iterator[tuple[int, Frames]]:
+        folders: dict[int, Sequence] = {}
+        for sequence in find_sequences(entries).values():
+            entry = sequence.files[0]
+            location = f"{entry.root.resolve().name}/{entry.folder}"
+            if svg := re.search(r"traj_(\d+)_to_\d+[^/]*/(\d+)$", location):
+                number = int(svg[1]) + int(svg[2]) - 1
+            elif vptr := re.search(r"example_(\d+)$", location):
+                # VPTR counts each split from 0; the training files start after the test file.
+                number = int(vptr[1]) + VIDEOS_PER_FILE * (_folder_split(entry) == "train")
+            else:
+                continue
+            if _split_of(entry, number) == self.split:
+                folders[number] = sequence
+        for number, sequence in sorted(folders.items()):
+            if (frames := sequence.read()).shape != SHAPE:
+                raise Refusal(f"{sequence} holds frames of {frames.shape}, not {SHAPE}")
+            yield number, frames
+
+
+def _folder_split(entry: Entry) -> str | None:
+    parts = (*entry.root.resolve().parts[-2:], *entry.folder.split("/"))
+    return next((part for part in reversed(parts) if part in ("train", "test")), None)
+
+
+def _split_of(entry: Entry, number: int) -> Split:
+    if VIDEOS_PER_FILE <= number < 2 * VIDEOS_PER_FILE:
+        return "validation"
+    return "test" if number < VIDEOS_PER_FILE and _folder_split(entry) != "train" else "train"

@@ -1,0 +1,175 @@
+"""Prepared clips: written once as a `datasets` Arrow file, then memory-mapped."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import datasets
+import numpy as np
+from datasets.arrow_writer import ArrowWriter
+from filelock import FileLock
+
+from benchmark.data.clips import Frames, Missing, PixelHash
+from benchmark.data.download import fetch
+from benchmark.data.source import Source, open_source
+from benchmark.errors import Refusal, blaming
+from benchmark.progress import progress
+from benchmark.protocols import Protocol, Split
+from benchmark.storage import cache_folder, staged, visible_files, write_text
+
+FEATURES = datasets.Features(
+    {
+        "name": datasets.Value("string"),
+        "video": datasets.Value("string"),
+        "shape": [datasets.Value("int32")],
+        "pixels": datasets.Value("large_binary"),
+    }
+)
+
+
+class PreparedClips:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with blaming(f"the cache at {folder} is damaged; run `vidbench prepare --verify`"):
+            record = json.loads((folder / "record.json").read_bytes())
+            self.missing: list[str] = record["missing"]
+            self.sha256: str = record["sha256"]
+            table = datasets.Dataset.from_file(str(folder / "clips.arrow")).data
+            if len(table) != record["clips"]:
+                raise ValueError(f"it holds {len(table)} of {record['clips']} clips")
+        self.names: list[str] = table["name"].to_pylist()
+        self.videos: list[str] = table["video"].to_pylist()
+        self._shapes = table["shape"].to_pylist()
+        self.lengths: list[int] = [shape[0] for shape in self._shapes]
+        self._pixels = [row.as_buffer() for row in table["pixels"]]
+
+    def frames(self, index: int) -> Frames:
+        return np.frombuffer(self._pixels[index], np.uint8).reshape(self._shapes[index])
+
+    def is_intact(self) -> bool:
+        pixels = PixelHash()
+        for index in range(len(self.names)):
+            pixels.add(self.frames(index))
+        return str(pixels) == self.sha256
+
+
+def open_clips(
+    protocol: Protocol,
+    split: Split = "test",
+    data: Path | None = None,
+    *,
+    partial: bool = False,
+    download: bool = False,
+) -> PreparedClips:
+    """The clips in `data`, or else the protocol's own, or else those that `prepare` stored."""
+    source = open_source(protocol, split)
+    data = data or source.own_data()
+    folder = None if data else _default_folder(source)
+    if folder is None:
+        if data is None:
+            if not download:
+                flag = "" if split == "test" else f" --split {split}"
+                raise Refusal(
+                    f"{protocol.name} needs {source.origin}: pass --data, "
+                    f"or run `vidbench prepare --protocol {protocol.name}{flag}` to download it"
+                )
+            data = fetch(source.downloads(), source.download_folder)
+        folder = _build_once(source, data, partial)
+    clips = PreparedClips(folder)
+    if clips.missing and not partial:
+        raise _incomplete(protocol, clips.missing[0])
+    return clips
+
+
+def prepare(protocol: Protocol, split: Split, data: Path | None, partial: bool) -> PreparedClips:
+    """Prepare the clips, and make them the ones that later runs use without `--data`."""
+    source = open_source(protocol, split)
+    clips = open_clips(protocol, split, data, partial=partial, download=True)
+    write_text(_home(source) / "default", clips.folder.name)
+    return clips
+
+
+def discard_damaged(protocol: Protocol, split: Split) -> list[Path]:
+    """Hash every prepared copy of a split again, and delete and return those that fail."""
+    home = _home(open_source(protocol, split))
+    damaged = []
+    with FileLock(home / ".lock"):
+        for folder in filter(Path.is_dir, home.glob("[!.]*")):
+            try:
+                intact = PreparedClips(folder).is_intact()
+            except ValueError:
+                intact = False
+            if not intact:
+                shutil.rmtree(folder)
+                damaged.append(folder)
+    return damaged
+
+
+def _home(source: Source) -> Path:
+    return cache_folder("clips", source.protocol.name, f"v{source.protocol.version}-{source.split}")
+
+
+def _default_folder(source: Source) -> Path | None:
+    pointer = _home(source) / "default"
+    if pointer.exists() and (folder := pointer.with_name(pointer.read_text())).exists():
+        return folder
+    return None
+
+
+def _incomplete(protocol: Protocol, cause: str) -> Refusal:
+    return Refusal(
+        f"{protocol.name} is incomplete: {cause}; --partial uses the clips that are there"
+    )
+
+
+def _build_once(source: Source, data: Path, partial: bool) -> Path:
+    if not data.exists():
+        raise Refusal(f"{data} does not exist; {source.protocol.name} needs {source.origin}")
+    fingerprint = hashlib.sha256(source.identity().encode())
+    for file in visible_files(data.resolve()):
+        status = file.stat()
+        fingerprint.update(ascii((file, status.st_size, status.st_mtime_ns)).encode())
+    folder = _home(source) / fingerprint.hexdigest()[:16]
+    with FileLock(folder.with_name(".lock")):
+        if not folder.exists():
+            # Under the lock, any scratch folder is what a killed run left.
+            for abandoned in folder.parent.glob(".*.partial"):
+                shutil.rmtree(abandoned)
+            with staged(folder) as scratch:
+                scratch.mkdir()
+                _write(source, data, partial, scratch)
+    return folder
+
+
+def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
+    protocol = source.protocol
+    expected = protocol.clips if source.split == "test" else None
+    missing, pixels, count = [], PixelHash(), 0
+    path = str(folder / "clips.arrow")
+    with (
+        ArrowWriter(features=FEATURES, path=path, writer_batch_size=16) as writer,
+        progress(f"Preparing {protocol.name}", expected) as advance,
+    ):
+        for clip in source.read(data):
+            if isinstance(clip, Missing):
+                if not partial:
+                    raise _incomplete(protocol, clip.cause)
+                missing.append(clip.cause)
+                continue
+            pixels.add(clip.frames)
+            values = clip.name, clip.video, clip.frames.shape, clip.frames.tobytes()
+            writer.write(dict(zip(FEATURES, values, strict=True)))
+            count += 1
+            advance(1)
+        writer.finalize()
+    if count == 0:
+        raise Refusal(f"{data} has no {source.split} clip of {protocol.name}: see {source.origin}")
+    if expected and count > expected:
+        raise Refusal(f"{data} gives {count:,} clips, but {protocol.name} has {expected:,}")
+    if expected and count < expected and not missing:
+        missing.append(f"{data.name} gives {count:,} of its {expected:,} clips")
+        if not partial:
+            raise _incomplete(protocol, missing[0])
+    record = {"clips": count, "missing": missing, "sha256": str(pixels)}
+    (folder / "record.json").write_text(json.dumps(record))

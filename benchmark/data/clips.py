@@ -1,0 +1,65 @@
+"""Clips, as readers yield them and as the cache holds them."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frames = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    video: str
+    frames: Frames  # (T, C, H, W)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Yielded in place of clips that the files lack."""
+
+    cause: str
+
+
+class ClipNames(Protocol):
+    """An ordered set of clips, with the causes for which any are absent from it."""
+
+    names: list[str]
+    videos: list[str]
+    missing: list[str]
+
+
+class ClipSet(ClipNames, Protocol):
+    """Clips whose pixels are read on demand."""
+
+    lengths: list[int]
+
+    def frames(self, index: int) -> Frames: ...
+
+
+class PixelHash:
+    """The SHA-256 of the shapes and pixels of clips, in order."""
+
+    def __init__(self) -> None:
+        self._state = hashlib.sha256()
+
+    def add(self, frames: Frames) -> None:
+        self._state.update(str(frames.shape).encode())
+        self._state.update(np.ascontiguousarray(frames).data)
+
+    def __str__(self) -> str:
+        return self._state.hexdigest()
+
+
+def centred_windows(length: int, size: int) -> range:
+    """Starts of back-to-back windows, with the spare frames shared between both ends."""
+    return range(length % size // 2, length - size + 1, size)
+
+
+def lacking(kind: str, absent: list[str], expected: int) -> Iterator[Missing]:
+    if absent:
+        yield Missing(f"{len(absent):,} of {expected:,} {kind} are missing, such as {absent[0]}")

@@ -1,0 +1,169 @@
+"""Moving MNIST: the bundled set, Toronto's file and E3D-LSTM's."""
+
+import gzip
+import shutil
+import struct
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmark.data.clips import Clip, ClipSet, Frames
+from benchmark.data.download import Download
+from benchmark.data.moving_digits import DIGIT, generate
+from benchmark.data.source import Source
+from benchmark.errors import Refusal, blaming
+from benchmark.files.arrays import map_npy, npz_members
+from benchmark.files.entries import Entry, check_gzip, list_entries
+from benchmark.storage import cache_folder
+
+BUNDLED_DIGITS = Path(__file__).with_name("digits") / "test-digits-idx3-ubyte.gz"
+TRAINING_DIGITS, VALIDATION_DIGITS, VALIDATION_CLIPS = 60_000, 5_000, 200
+SEEDS = {"test": 0, "validation": 1}
+
+MNIST_TRAINING = Download(
+    "https://storage.googleapis.com/cvdf-datasets/mnist/train-images-idx3-ubyte.gz",
+    "sha256:440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+)
+TORONTO = Download(
+    "http://www.cs.toronto.edu/~nitish/unsupervised_video/mnist_test_seq.npy",
+    "sha256:c2a3e8d3939c001ab77bf543f130157424efa486bb4d0974d2cebb773b13f8b3",
+)
+E3D = Download(
+    "https://www.dropbox.com/s/fpe24s1t94m87rn/moving-mnist-example.tar.gz?dl=1", check=check_gzip
+)
+
+
+def read_digits(entry: Entry) -> Frames:
+    """The images of an MNIST idx file, `(count, 28, 28)`."""
+    with blaming(f"{entry} is not a whole MNIST image file"):
+        content = gzip.decompress(entry.read()) if entry.suffix == ".gz" else entry.read()
+        magic, count, *size = struct.unpack_from(">4i", content)
+        if magic != 2051 or size != [DIGIT, DIGIT]:
+            raise ValueError("its header is another's")
+        return np.frombuffer(content, np.uint8, offset=16).reshape(count, DIGIT, DIGIT)
+
+
+def _find(entries: list[Entry], *beginnings: str) -> Entry | None:
+    return next((entry for entry in entries if entry.name.startswith(beginnings)), None)
+
+
+def _named(clips: Iterator[Frames] | Frames) -> Iterator[Clip]:
+    return (Clip(f"{index:05}", f"{index:05}", frames) for index, frames in enumerate(clips))
+
+
+class Bundled(Source):
+    """Generated clips. The training split holds the digits themselves, as one sequence."""
+
+    origin = f"MNIST's training digits, {MNIST_TRAINING.url}"
+    download_folder = "mnist"
+
+    def downloads(self) -> tuple[Download, ...]:
+        return (MNIST_TRAINING,)
+
+    def own_data(self) -> Path | None:
+        return BUNDLED_DIGITS if self.split == "test" else None
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        if self.split == "test":
+            if data != BUNDLED_DIGITS:
+                raise Refusal(
+                    f"{self.protocol.name} is bundled and takes no --data; see --protocol"
+                )
+            yield from self._generate(read_digits(Entry.at(data)), self.protocol.clips or 0)
+            return
+        entries = list_entries(data)
+        entry = entries[0] if data.is_file() else _find(entries, "train-images")
+        digits = read_digits(entry) if entry else None
+        if digits is None or len(digits) != TRAINING_DIGITS:
+            raise Refusal(f"{data} does not hold {Bundled.origin}")
+        if self.split == "train":
+            yield Clip("digits", "digits", digits[:-VALIDATION_DIGITS, None])
+        else:
+            yield from self._generate(digits[-VALIDATION_DIGITS:], VALIDATION_CLIPS)
+
+    def _generate(self, digits: Frames, clips: int) -> Iterator[Clip]:
+        random = np.random.RandomState(SEEDS[self.split])
+        return _named(generate(digits, clips, self.protocol.frames, random))
+
+    def draw(
+        self, training: ClipSet, count: int, frames: int, random: np.random.RandomState
+    ) -> Frames:
+        return generate(training.frames(0)[:, 0], count, frames, random)
+
+
+class Toronto(Bundled):
+    """Toronto's test file. It has no other split, so those are generated."""
+
+    @property
+    def origin(self) -> str:  # type: ignore[override]
+        return TORONTO.url if self.split == "test" else Bundled.origin
+
+    def downloads(self) -> tuple[Download, ...]:
+        return (TORONTO if self.split == "test" else MNIST_TRAINING,)
+
+    def own_data(self) -> Path | None:
+        return None
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        if self.split != "test":
+            return super().read(data)
+        entries = list_entries(data)
+        entry = entries[0] if data.is_file() else _find(entries, TORONTO.name)
+        if entry is None or entry.suffix != ".npy":
+            e3d = any(each.suffix == ".npz" for each in entries)
+            hint = "; an .npz is E3D-LSTM's set, which is the protocol mmnist-e3d" if e3d else ""
+            raise Refusal(f"{data} does not hold {TORONTO.name}{hint}")
+        array = map_npy(entry)
+        if array.dtype != np.uint8 or (array.shape[:1] + array.shape[2:]) != (20, 64, 64):
+            found = f"{array.dtype} {array.shape}"
+            raise Refusal(f"{entry} is {found}, not Toronto's uint8 (20, 10000, 64, 64)")
+        return _named(array.swapaxes(0, 1)[:, :, None])
+
+
+class E3d(Source):
+    origin = f"E3D-LSTM's moving-mnist-*.npz files, from {E3D.url}"
+    download_folder = "mmnist-e3d"
+
+    def downloads(self) -> tuple[Download, ...]:
+        return (E3D,)
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        entry = self._locate(data)
+        if entry.archive is None:
+            yield from _named(self._read_npz(entry.root / entry.member))
+            return
+        with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+            copy = Path(folder, entry.name)
+            with blaming(entry), entry.open() as packed, copy.open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+            yield from _named(self._read_npz(copy))
+
+    def _locate(self, data: Path) -> Entry:
+        entries = list_entries(data, open_archives=(".tar.gz",))
+        beginning = f"moving-mnist-{'val' if self.split == 'validation' else self.split}"
+        entry = _find([each for each in entries if each.suffix == ".npz"], beginning)
+        if entry is None and data.suffix == ".npz" and not data.name.startswith("moving-mnist-"):
+            # A renamed file is taken at its word as the test split, whose size is checked.
+            entry = entries[0] if self.split == "test" else None
+        if entry is None:
+            toronto = any(each.suffix == ".npy" for each in entries)
+            hint = "; an .npy is Toronto's set, which is the protocol mmnist" if toronto else ""
+            raise Refusal(f"{data} does not hold {beginning}*.npz{hint}")
+        return entry
+
+    def _read_npz(self, path: Path) -> Iterator[Frames]:
+        members = npz_members(path)
+        if not {"input_raw_data", "clips"} <= members.keys():
+            raise Refusal(f"{path} lacks the arrays input_raw_data and clips of E3D-LSTM's files")
+        past = map_npy(members["input_raw_data"])
+        future = map_npy(members["output_raw_data"]) if "output_raw_data" in members else past
+        with blaming(f"{path} is not laid out as E3D-LSTM's files are"):
+            for (first, given), (later, asked) in zip(*map_npy(members["clips"]), strict=True):
+                frames = np.concatenate([past[first:][:given], future[later:][:asked]])
+                if frames.shape != (20, 1, 64, 64) or given != 10:
+                    raise ValueError(f"a clip is {frames.shape}, not (20, 1, 64, 64)")
+                if frames.dtype != np.uint8 and not 0 <= frames.min() <= frames.max() <= 1:
+                    raise ValueError(f"its pixels span {frames.min():g} to {frames.max():g}")
+                yield frames if frames.dtype == np.uint8 else np.rint(frames * 255).astype(np.uint8)

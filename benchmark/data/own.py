@@ -1,0 +1,63 @@
+"""Cuts clips from a user's own videos, frame folders or `datasets` table."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmark.data.clips import Clip, Frames
+from benchmark.data.source import Source
+from benchmark.data.tables import is_table, read_table
+from benchmark.errors import Refusal
+from benchmark.files.entries import list_entries
+from benchmark.files.images import fit_frame
+from benchmark.files.sequences import find_sequences
+from benchmark.hub import HubReference, is_hub_reference
+from benchmark.progress import notice
+from benchmark.protocols import Protocol, Split
+from benchmark.protocols.custom import read_custom
+
+
+class OwnVideos(Source):
+    origin = "videos, folders of numbered frames or a `datasets` table"
+
+    def __init__(self, protocol: Protocol, split: Split) -> None:
+        if split != "test" or protocol.file is None:
+            raise Refusal(f"{protocol.name} has test clips only")
+        super().__init__(protocol, split)
+        self.file, self.declared = protocol.file, read_custom(protocol.file)
+
+    def own_data(self) -> Path:
+        if not is_hub_reference(self.declared.data):
+            return self.file.parent / Path(self.declared.data).expanduser()
+        reference = HubReference.parse(self.declared.data)
+        if reference.kind != "dataset" or not reference.is_pinned:
+            raise Refusal(
+                f"{self.file}: write the data as hf://datasets/owner/name@COMMIT, in full"
+            )
+        return reference.fetch()
+
+    def identity(self) -> str:
+        return self.declared.model_dump_json()
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        length = self.protocol.frames
+        stride = self.declared.stride or length
+        for video, frames in self._videos(data):
+            window: deque[Frames] = deque(maxlen=length)
+            for index, frame in enumerate(frames):
+                window.append(fit_frame(frame, self.protocol.frame_shape))
+                start = index - length + 1
+                if start >= 0 and start % stride == 0:
+                    yield Clip(f"{video}_{start:05}", video, np.stack(window))
+            if len(window) < length:
+                notice(
+                    f"{video} gives no clip: it has {len(window)} frames, and one takes {length}"
+                )
+
+    def _videos(self, data: Path) -> Iterator[tuple[str, Iterator[Frames]]]:
+        if is_table(data):
+            return read_table(data, self.declared.split, self.declared.column)
+        sequences = find_sequences(list_entries(data))
+        return ((name, sequence.frames()) for name, sequence in sequences.items())

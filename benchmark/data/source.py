@@ -1,0 +1,62 @@
+"""The interface between a data set's own files and the cache."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from benchmark.data.clips import Clip, ClipSet, Frames, Missing
+from benchmark.data.download import Download
+from benchmark.errors import Refusal
+from benchmark.protocols import Protocol, Split
+
+
+class Source(ABC):
+    """Reads one split of a protocol.
+
+    Test and validation clips are cut as the protocol says. Training clips are whole sequences of
+    any length, from which `draw` takes windows.
+    """
+
+    # Where the files come from, for the message that says they are missing.
+    origin: str
+    # The folder of the cache that its downloads share.
+    download_folder: str
+
+    def __init__(self, protocol: Protocol, split: Split) -> None:
+        self.protocol, self.split = protocol, split
+
+    @abstractmethod
+    def read(self, data: Path) -> Iterator[Clip | Missing]:
+        """Yield what is missing as early as it is known, so that a refusal comes quickly."""
+
+    def downloads(self) -> tuple[Download, ...]:
+        return ()
+
+    def own_data(self) -> Path | None:
+        """The files to read where the user names none."""
+        return None
+
+    def identity(self) -> str:
+        """What shapes the clips, besides the files and the protocol's version."""
+        return f"{self.protocol.frames} {self.protocol.frame_shape}"
+
+    def draw(
+        self, training: ClipSet, count: int, frames: int, random: np.random.RandomState
+    ) -> Frames:
+        """A training batch `(count, frames, C, H, W)`, with every window equally likely."""
+        windows = (np.asarray(training.lengths) - frames + 1).clip(0)
+        if not windows.any():
+            raise Refusal(f"no training sequence of {self.protocol.name} has {frames} frames")
+        chosen = random.choice(len(windows), count, p=windows / windows.sum())
+        starts = random.randint(windows[chosen])
+        pairs = zip(chosen.tolist(), starts, strict=True)
+        return np.stack([training.frames(index)[start:][:frames] for index, start in pairs])
+
+
+def open_source(protocol: Protocol, split: Split) -> Source:
+    module, name = protocol.source.split(":")
+    source: Source = getattr(import_module(f"benchmark.data.{module}"), name)(protocol, split)
+    return source

@@ -1,0 +1,92 @@
+"""Videos in a `datasets` table, one to a row: saved with `save_to_disk`, or as Parquet files."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import datasets
+import numpy as np
+
+from benchmark.data.clips import Frames
+from benchmark.errors import Refusal, blaming, look_up
+from benchmark.files.images import decode_image
+from benchmark.files.layouts import infer_layout
+from benchmark.files.videos import read_video
+from benchmark.storage import visible_files
+
+MARKERS = ("state.json", "dataset_dict.json")
+
+
+def is_table(data: Path) -> bool:
+    return _is_saved(data) or bool(_parquet_files(data))
+
+
+def _is_saved(data: Path) -> bool:
+    return any((data / marker).exists() for marker in MARKERS)
+
+
+def _parquet_files(data: Path) -> list[Path]:
+    return [file for file in visible_files(data) if file.suffix == ".parquet"]
+
+
+def read_table(
+    data: Path, split: str, column: str | None
+) -> Iterator[tuple[str, Iterator[Frames]]]:
+    with blaming(f"{data} is not a readable `datasets` table"):
+        table = _open(data, split)
+        features = {name: kind for name, kind in table.features.items() if _holds_frames(kind)}
+        if column is None and len(features) != 1:
+            names = ", ".join(table.features)
+            raise Refusal(f"{data} has the columns {names}; name the videos' one as `column`")
+        column = column or next(iter(features))
+        feature = look_up("column of videos", column, features)
+        # As Arrow, videos and images stay bytes, and need none of the library's decoders.
+        rows = table.select_columns([column]).with_format("arrow").iter(1)
+        for index, row in enumerate(rows):
+            source = f"{data}, row {index},"
+            yield f"{index:05}", _frames(row[column].to_pylist()[0], feature, data, source)
+
+
+def _open(data: Path, split: str) -> Any:
+    if _is_saved(data):
+        saved = datasets.load_from_disk(str(data))
+        return look_up("split", split, saved) if isinstance(saved, dict) else saved
+    files = _parquet_files(data)
+    word = re.compile(rf"(^|[/_.-]){re.escape(split)}[/_.-]")
+    chosen = [file for file in files if word.search(file.relative_to(data).as_posix())]
+    if not chosen and any(
+        re.search("train|valid|test", file.relative_to(data).as_posix()) for file in files
+    ):
+        raise Refusal(f"{data} has no Parquet file of the split {split!r}; name one as `split`")
+    return datasets.IterableDataset.from_parquet([str(file) for file in chosen or files])
+
+
+def _holds_frames(feature: Any) -> bool:
+    inner = getattr(feature, "feature", None)
+    nested_lists = hasattr(getattr(inner, "feature", None), "feature")
+    whole = isinstance(feature, datasets.Video | datasets.Array3D | datasets.Array4D)
+    return whole or nested_lists or isinstance(inner, datasets.Image)
+
+
+def _frames(value: Any, feature: Any, data: Path, source: str) -> Iterator[Frames]:
+    with blaming(f"{source} is not a video"):
+        if isinstance(feature, datasets.Video):
+            yield from read_video(_open_cell(value, data), source)
+        elif isinstance(value[0], dict):
+            yield from (decode_image(_open_cell(image, data), source) for image in value)
+        else:
+            yield from _array_frames(np.asarray(value), source)
+
+
+def _open_cell(cell: dict[str, Any], data: Path) -> IO[bytes]:
+    return io.BytesIO(cell["bytes"]) if cell["bytes"] else (data / cell["path"]).open("rb")
+
+
+def _array_frames(array: np.ndarray, source: str) -> Frames:
+    frames = infer_layout(source, (1,) * (array.ndim == 4) + array.shape, None).to_canonical(array)
+    peak = 1 if frames.dtype.kind == "f" else 255
+    if not 0 <= frames.min() <= frames.max() <= peak:
+        raise Refusal(f"{source} spans {frames.min():g} to {frames.max():g}, not 0 to {peak}")
+    return np.rint(frames * (255 / peak)).astype(np.uint8)

@@ -1,0 +1,54 @@
+"""Choosing a device, naming it, and keeping its arithmetic at float32 accuracy."""
+
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmark.errors import blaming
+
+
+def choose_device(name: str | None) -> torch.device:
+    with blaming(f"the device {name!r} is not available"):
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).item()
+    return device
+
+
+def synchronise(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+
+
+def describe_hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
+    processor = found[1].strip() if found else platform.processor() or platform.machine()
+    if device.type != "cpu":
+        return f"{processor}, {device.type}"
+    threads = torch.get_num_threads()
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{processor} ({vectors}), {threads} thread{'s' * (threads > 1)}"
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Turn off autocast, and the TF32 and bfloat16 products that a model may have turned on."""
+    backends: Any = torch.backends
+    cpu = backends.mkldnn
+    settings = backends.cuda.matmul, backends.cudnn.conv, cpu.matmul, cpu.conv
+    before = [each.fp32_precision for each in settings]
+    for each in settings:
+        each.fp32_precision = "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for each, value in zip(settings, before, strict=True):
+            each.fp32_precision = value

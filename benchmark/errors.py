@@ -1,0 +1,31 @@
+"""The one kind of error that users are meant to see."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Refusal(ValueError):
+    """Bad input or a missing resource. The message names the cause and, if any, the remedy."""
+
+
+def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name in known:
+        return known[name]
+    nearest = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.5)
+    hint = f"did you mean {' or '.join(nearest)}?" if nearest else f"choose from {', '.join(known)}"
+    raise Refusal(f"unknown {kind} {name!r}; {hint}")
+
+
+@contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    """Turn a failure of a parser or of outside code into a refusal that names its subject."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Refusal(f"{culprit}: {str(error) or type(error).__name__}") from error

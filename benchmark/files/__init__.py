@@ -1,0 +1,1 @@
+"""Frames in the formats that people keep them in: arrays, images, videos, folders and archives."""

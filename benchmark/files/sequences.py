@@ -1,0 +1,126 @@
+"""Finds the frame sequences in a folder or archive: folders of numbered images, and videos."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from posixpath import commonpath
+
+import numpy as np
+from natsort import natsorted
+
+from benchmark import limits
+from benchmark.data.clips import Frames
+from benchmark.errors import Refusal
+from benchmark.files.entries import Entry
+from benchmark.files.images import IMAGE_SUFFIXES, read_image
+from benchmark.files.videos import VIDEO_SUFFIXES, count_frames, read_video
+
+# Unless told otherwise, a clip is read in parts of about this many pixels.
+PART_PIXELS = 2**22
+
+
+def frames_per_part(height: int, width: int) -> int:
+    return max(1, PART_PIXELS // (height * width))
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    """One video file, or the images of one folder."""
+
+    files: list[Entry]
+
+    @property
+    def is_video(self) -> bool:
+        return self.files[0].suffix in VIDEO_SUFFIXES
+
+    def __str__(self) -> str:
+        return str(self.files[0]) if self.is_video else str(self.files[0]).rpartition("/")[0]
+
+    def numbered(self) -> dict[int, Entry]:
+        """The images in order, by the one number in their names that varies."""
+        limits.check_length(self, len(self.files))
+        numbers = [re.findall(r"\d+", file.name.rpartition(".")[0]) for file in self.files]
+        if len(self.files) == 1:
+            return {int(numbers[0][0]) if numbers[0] else 0: self.files[0]}
+        patterns = {re.sub(r"\d+", "#", file.name.rpartition(".")[0]) for file in self.files}
+        if len(patterns) > 1:
+            kinds = " and ".join(sorted(patterns)[:2])
+            raise Refusal(f"{self} mixes images named {kinds}; keep one numbered series there")
+        columns = [[int(text) for text in column] for column in zip(*numbers, strict=True)]
+        varying = [column for column in columns if len(set(column)) > 1]
+        if len(varying) != 1 or len(set(varying[0])) < len(self.files):
+            example = " and ".join(file.name for file in self.files[:2])
+            raise Refusal(f"{self}: names like {example} do not give each frame one number")
+        return dict(sorted(zip(varying[0], self.files, strict=True), key=lambda pair: pair[0]))
+
+    def frames(self) -> Iterator[Frames]:
+        if self.is_video:
+            return read_video(self.files[0].open(), self)
+        images = self.numbered()
+        step = min((later - earlier for earlier, later in pairwise(images)), default=1)
+        for earlier, later in pairwise(images):
+            if later - earlier != step:
+                raise Refusal(f"{self}: the frame after {images[earlier].name} is missing")
+        return map(read_image, images.values())
+
+    def parts(self, frames: int | None = None) -> Iterator[Frames]:
+        """The frames as `(T, C, H, W)` parts of the given length, or one that suits their size."""
+        part: list[Frames] = []
+        size = None
+        for count, frame in enumerate(self.frames(), 1):
+            limits.check_length(self, count)
+            size = size or frame.shape[1:]
+            if frame.shape[1:] != size:
+                raise Refusal(f"{self} has frames of two sizes, {size} and {frame.shape[1:]}")
+            part.append(frame)
+            if len(part) == (frames or frames_per_part(*size)):
+                yield _stack(part)
+                part = []
+        if size is None:
+            raise Refusal(f"{self} has no frames")
+        if part:
+            yield _stack(part)
+
+    def length(self) -> int:
+        return count_frames(self.files[0].open(), self) if self.is_video else len(self.files)
+
+    def read(self) -> Frames:
+        return next(self.parts(limits.FRAMES_PER_CLIP + 1))
+
+
+def _stack(frames: list[Frames]) -> Frames:
+    # Optimisers store a colour clip's colourless frames as grey.
+    channels = max(map(len, frames))
+    return np.stack([np.broadcast_to(each, (channels, *each.shape[1:])) for each in frames])
+
+
+def find_sequences(entries: list[Entry]) -> dict[str, Sequence]:
+    """Sequences in natural order, named by their path below the folder that they all share."""
+    folders = defaultdict(list)
+    for entry in entries:
+        if entry.suffix in IMAGE_SUFFIXES:
+            folders[entry.folder].append(entry)
+    videos = [entry for entry in entries if entry.suffix in VIDEO_SUFFIXES]
+    # A picture beside the clips (a plot, a cover) is not a clip.
+    holders = {_parent(folder) for folder in folders if folder}
+    holders |= {video.folder for video in videos if len(folders.get(video.folder, ())) == 1}
+    found = {name: files for name, files in folders.items() if name not in holders}
+    frame_folders = set(found)
+    for video in videos:
+        name = video.member.rpartition(".")[0]
+        if video.folder in frame_folders:
+            continue  # A preview of the frames beside it.
+        if name in found:
+            raise Refusal(f"{video} and {Sequence(found[name])} are both named {name}")
+        found[name] = [video]
+    shared = commonpath([_parent(name) for name in found]) if found else ""
+    return {
+        name.removeprefix(shared).lstrip("/") or found[name][0].root.stem: Sequence(found[name])
+        for name in natsorted(found)
+    }
+
+
+def _parent(name: str) -> str:
+    return name.rpartition("/")[0]

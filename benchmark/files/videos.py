@@ -1,0 +1,57 @@
+"""Video files, decoded frame by frame."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
+from av.video.reformatter import Interpolation, VideoReformatter
+
+from benchmark import limits
+from benchmark.data.clips import Frames
+from benchmark.errors import Refusal, blaming
+
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg", ".gif", ".y4m")
+# FFmpeg's fast colour conversion rounds differently on different processors.
+EXACT = (
+    Interpolation.BILINEAR
+    | Interpolation.ACCURATE_RND
+    | Interpolation.BITEXACT
+    | Interpolation.FULL_CHR_H_INT
+)
+
+
+@contextmanager
+def _opened(file: IO[bytes], source: object) -> Iterator[tuple[InputContainer, VideoStream]]:
+    # The empty whitelist keeps a playlist in disguise from opening other files or addresses.
+    options = {"protocol_whitelist": "none"}
+    with (
+        blaming(f"{source} is not a readable video"),
+        file,
+        av.open(file, "r", container_options=options) as video,
+    ):
+        if not video.streams.video:
+            raise Refusal(f"{source} has no video stream")
+        stream = video.streams.video[0]
+        limits.check_frame(source, stream.height, stream.width)
+        limits.check_length(source, stream.frames)
+        yield video, stream
+
+
+def count_frames(file: IO[bytes], source: object) -> int:
+    with _opened(file, source) as (video, stream):
+        return sum(1 for packet in video.demux(stream) if packet.size and not packet.is_discard)
+
+
+def read_video(file: IO[bytes], source: object) -> Iterator[Frames]:
+    """Yield `(C, H, W)` frames, turned as a player would show them."""
+    converter = VideoReformatter()
+    with _opened(file, source) as (video, stream):
+        for frame in video.decode(stream):
+            colours = "gray" if frame.format.name.startswith("gray") else "rgb24"
+            pixels = converter.reformat(frame, format=colours, interpolation=EXACT).to_ndarray()
+            upright = np.rot90(np.atleast_3d(pixels), round(frame.rotation / 90))
+            yield upright.transpose(2, 0, 1).astype(np.uint8, copy=False)

@@ -1,0 +1,95 @@
+"""Writes clips, a batch at a time, in the format that a path's ending names."""
+
+import json
+import struct
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from benchmark.errors import Refusal
+from benchmark.files.arrays import ARRAY_SUFFIXES
+from benchmark.files.images import encode_png
+from benchmark.storage import require_new, staged
+
+Write = Callable[[NDArray], None]
+
+
+@contextmanager
+def clip_writer(path: Path, names: list[str], key: str) -> Iterator[Write]:
+    """Give a function that appends uint8 or float32 `(B, T, C, H, W)` batches.
+
+    Arrays keep floats as they are, under `key`; frame folders round them to 8 bits. `path` appears
+    only once the block has ended well.
+    """
+    suffix = path.suffix.lower()
+    if suffix not in ("", ".zip", *ARRAY_SUFFIXES):
+        formats = ", ".join([*ARRAY_SUFFIXES, ".zip"])
+        raise Refusal(f"{path}: write one of {formats}, or a folder, whose name has no ending")
+    require_new(path)
+    with staged(path) as scratch, ExitStack() as stack:
+        if suffix in (".npz", ".zip"):
+            archive = stack.enter_context(zipfile.ZipFile(scratch, "w"))
+        if suffix in ARRAY_SUFFIXES:
+            in_archive = suffix == ".npz"
+            file = (
+                archive.open(f"{key}.npy", "w", force_zip64=True)
+                if in_archive
+                else scratch.open("wb")
+            )
+            yield _array_writer(stack.enter_context(file), len(names), key, suffix)
+        elif suffix == ".zip":
+            yield _frame_writer(names, archive.writestr)
+        else:
+            yield _frame_writer(names, lambda name, content: _write_file(scratch / name, content))
+
+
+def _array_writer(file: IO[bytes], clips: int, key: str, suffix: str) -> Write:
+    dtype: np.dtype | None = None
+
+    def write(batch: NDArray) -> None:
+        nonlocal dtype
+        if dtype is None:
+            dtype, shape = batch.dtype, (clips, *batch.shape[1:])
+            if suffix == ".safetensors":
+                file.write(_safetensors_header(key, dtype, shape))
+            else:
+                header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+                npy.write_array_header_1_0(file, header)
+        if batch.dtype != dtype:
+            raise Refusal(f"the {key} changed from {dtype} to {batch.dtype} between batches")
+        file.write(batch.tobytes())
+
+    return write
+
+
+def _safetensors_header(key: str, dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    """The library can only write tensors that are whole in memory."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    kind = {"uint8": "U8", "float32": "F32"}[dtype.name]
+    text = json.dumps({key: {"dtype": kind, "shape": shape, "data_offsets": [0, size]}}).encode()
+    text += b" " * (-len(text) % 8)
+    return struct.pack("<Q", len(text)) + text
+
+
+def _frame_writer(names: list[str], store: Callable[[str, bytes], None]) -> Write:
+    remaining = iter(names)
+
+    def write(batch: NDArray) -> None:
+        if batch.dtype != np.uint8:
+            batch = np.rint(batch.clip(0, 1) * 255).astype(np.uint8)
+        for clip, name in zip(batch, remaining, strict=False):
+            for step, frame in enumerate(clip):
+                store(f"{name}/{step:05}.png", encode_png(frame))
+
+    return write
+
+
+def _write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)

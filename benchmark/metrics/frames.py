@@ -1,0 +1,54 @@
+"""The form in which every metric takes frames: float32 on [0, 1]."""
+
+import torch
+from torch import Tensor
+
+from benchmark.errors import Refusal
+
+OVERSHOOT_MARGIN, OVERSHOOT_SHARE = 0.25, 0.02
+
+
+def to_unit(frames: Tensor, subject: object) -> Tensor:
+    """Floats are taken as they are, and integers as 8-bit levels."""
+    if frames.is_floating_point():
+        return frames.float()
+    if frames.dtype != torch.uint8:
+        if frames.dtype == torch.bool or frames.is_complex():
+            raise Refusal(f"{subject}: {frames.dtype} is neither uint8 nor float")
+        low, high = frames.long().aminmax()
+        if low < 0 or high > 255:
+            raise Refusal(f"{subject}: integers must be 8-bit levels, but span {low} to {high}")
+    return frames.float().div_(255)
+
+
+class RangeWatch:
+    """Follows a whole set of frames, and refuses it once it has proved wrongly scaled."""
+
+    def __init__(self, subject: object, total: int, allow_overshoot: bool | None = None) -> None:
+        """`allow_overshoot` is None where the user has no such option."""
+        self.subject, self.total, self.allow_overshoot = subject, total, allow_overshoot
+        self.outside = self.far_outside = 0
+        self.low, self.high = torch.inf, -torch.inf
+
+    def add(self, frames: Tensor, names: list[str] | None = None) -> None:
+        """`names` are those of the clips along the first axis."""
+        low, high = torch.stack(frames.aminmax()).tolist()
+        if not -torch.inf < low <= high < torch.inf:
+            first = int((~frames.isfinite()).nonzero()[0, 0])
+            place = f" in clip {names[first]}" if names else ""
+            raise Refusal(f"{self.subject}: NaN or infinity{place}")
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        if low >= 0 and high <= 1:
+            return
+        self.outside += int(((frames < 0) | (frames > 1)).count_nonzero())
+        self.far_outside += int(((frames - 0.5).abs() > 0.5 + OVERSHOOT_MARGIN).count_nonzero())
+        if self.far_outside > OVERSHOOT_SHARE * self.total and not self.allow_overshoot:
+            option = "" if self.allow_overshoot is None else ", or pass --allow-overshoot to clamp"
+            raise Refusal(
+                f"{self.subject}: values span {self.low:.3g} to {self.high:.3g}, but floats must "
+                f"be on [0, 1]; rescale them{option}"
+            )
+
+    @property
+    def clamped_share(self) -> float:
+        return self.outside / self.total

@@ -1,0 +1,92 @@
+"""Runs the measures that `benchmark.conventions` declares."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from benchmark.conventions import Measure
+from benchmark.files.images import to_frame, to_image
+from benchmark.metrics import perceptual, pixel, structural
+from benchmark.normalisation import VPTR_MEAN_AND_STD
+
+
+def _with_pillow(frames: Tensor, change: Callable[[Image.Image], Image.Image]) -> Tensor:
+    levels = (frames * 255).round_().byte().cpu().numpy()
+    changed = np.stack([to_frame(change(to_image(frame))) for frame in levels])
+    return torch.from_numpy(changed).to(frames.device) / 255
+
+
+def _vptr_normalise(frames: Tensor, data_set: str) -> Tensor:
+    constants = VPTR_MEAN_AND_STD.get(data_set, ((0.0,), (1.0,)))
+    mean, std = (frames.new_tensor(each).view(-1, 1, 1) for each in constants)
+    return (frames - mean) / std
+
+
+# Each takes frames `(N, C, H, W)` and the protocol's weights key, which names its data set.
+STEPS: dict[str, Callable[[Tensor, str], Tensor]] = {
+    "clamp": lambda frames, _: frames.clamp(0, 1),
+    "round": lambda frames, _: (frames * 255).round_().div_(255),
+    "truncate": lambda frames, _: (frames * 255).floor_().div_(255),
+    "centre": lambda frames, _: (2 * frames).sub_(1),
+    "binarise_digits": lambda frames, data_set: frames.round() if data_set == "mmnist" else frames,
+    "grey": lambda frames, _: _with_pillow(frames, lambda image: image.convert("L")),
+    "resize_128": lambda frames, _: _with_pillow(
+        frames, lambda image: image.resize((128, 128), Image.Resampling.BILINEAR)
+    ),
+    "vptr_normalise": _vptr_normalise,
+}
+FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    function.__name__: function
+    for function in (
+        pixel.absolute_error,
+        pixel.channel_psnr,
+        pixel.mean_squared_error,
+        pixel.plain_psnr,
+        pixel.psnr,
+        pixel.squared_error,
+        pixel.wrapping_psnr,
+        structural.ssim,
+    )
+}
+OVER_CLIP: dict[str, Callable[[NDArray], NDArray]] = {
+    "sum": lambda values: values.sum(-1, keepdims=True),
+    "decibels_of_mean": lambda values: pixel.decibels(
+        torch.from_numpy(values.mean(-1, keepdims=True))
+    ).numpy(),
+}
+
+
+def warm_up(measure: Measure, device: torch.device) -> None:
+    """Load what a measure needs, so that a missing network is found before the long run."""
+    if measure.function == "lpips":
+        perceptual.network(measure.options["net"], device)
+
+
+class Comparison:
+    """Predictions of the same `(N, C, H, W)` truth. Measures with the same steps share them."""
+
+    def __init__(self, predictions: list[Tensor], target: Tensor, data_set: str) -> None:
+        self._data_set = data_set
+        self._prepared: dict[tuple[str, ...], list[Tensor]] = {(): [target, *predictions]}
+
+    def _after(self, steps: tuple[str, ...]) -> list[Tensor]:
+        if steps not in self._prepared:
+            step = STEPS[steps[-1]]
+            self._prepared[steps] = [step(each, self._data_set) for each in self._after(steps[:-1])]
+        return self._prepared[steps]
+
+    def measure(self, measure: Measure) -> NDArray[np.float64]:
+        """Values `(predictions, N)`."""
+        target, *predictions = self._after(measure.steps)
+        if measure.function == "lpips":
+            values = perceptual.network(measure.options["net"], target.device)(predictions, target)
+        else:
+            function = FUNCTIONS[measure.function]
+            values = torch.stack(
+                [function(each, target, **measure.options) for each in predictions]
+            )
+        return values.cpu().double().numpy()

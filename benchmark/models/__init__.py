@@ -1,0 +1,1 @@
+"""Models as folders with a `model.toml`: finding them, their weights, and loading them."""

@@ -1,0 +1,82 @@
+"""Builds a model from its entry, and guards every call into its code."""
+
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmark.errors import Refusal
+from benchmark.models.importing import import_builder
+from benchmark.models.manifest import ModelEntry, Setup
+from benchmark.models.weights import Weights, choose_weights
+from benchmark.protocols import Protocol
+from benchmark.storage import content_digest, files_digest, visible_files
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    name: str
+    call: Callable[..., Any]
+    entry: ModelEntry | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    weights: Weights | None = None
+    weights_sha256: str | None = None
+    code_sha256: str | None = None
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+@contextmanager
+def running(name: str) -> Iterator[None]:
+    """Send a model's prints to standard error, and turn its failure into one line with a place."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except Refusal:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if "site-packages" not in each.filename] or frames
+        place = f"{Path(own[-1].filename).name}:{own[-1].lineno}"
+        raise Refusal(f"{name} failed at {place}: {type(error).__name__}: {error}") from error
+
+
+def load(
+    entry: ModelEntry,
+    protocol: Protocol,
+    device: torch.device,
+    seed: int = 0,
+    weights: str | PathLike[str] | None = None,
+    options: dict[str, Any] | None = None,
+) -> LoadedModel:
+    if entry.declared.task != protocol.task:
+        raise Refusal(
+            f"{entry.name} does {entry.declared.task}; {protocol.name} is {protocol.task}"
+        )
+    chosen = choose_weights(entry, protocol.weights, weights)
+    path = chosen.locate() if chosen else None
+    merged = entry.declared.options | (options or {})
+    shapes = protocol.context, protocol.steps, *protocol.frame_shape
+    with running(entry.name):
+        build = import_builder(entry)
+        seed_everything(seed)
+        model = build(Setup(path, device, seed, dict(merged), protocol.weights, *shapes))
+    if not callable(model):
+        raise Refusal(f"{entry.name}: {entry.declared.entry} returned {model!r}, not a callable")
+    if isinstance(model, torch.nn.Module):
+        model.eval()
+    code = files_digest(entry.folder, (f for f in visible_files(entry.folder) if f.suffix == ".py"))
+    digest = content_digest(path) if path else None
+    return LoadedModel(entry.name, model, entry, merged, chosen, digest, code)

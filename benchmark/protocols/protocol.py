@@ -1,0 +1,42 @@
+"""What a protocol declares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Split = Literal["test", "validation", "train"]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """A fixed list of clips for one task. Any change to its clips raises `version`."""
+
+    name: str
+    description: str
+    # The `module:Class` below `benchmark.data` that reads it: a name, so that listing stays quick.
+    source: str
+    context: int
+    steps: int
+    channels: int
+    height: int
+    width: int
+    clips: int | None
+    weights: str
+    task: str = "prediction"
+    primary: str = "psnr"
+    version: int = 1
+    # The declaration of a protocol on a user's own videos.
+    file: Path | None = None
+
+    @property
+    def frames(self) -> int:
+        return self.context + self.steps
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
+    @property
+    def argument(self) -> str:
+        """What `--protocol` is given to choose it."""
+        return self.file.name if self.file else self.name

@@ -1,0 +1,1 @@
+"""Results: their format, their statistics, and where they are stored."""

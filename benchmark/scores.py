@@ -1,0 +1,43 @@
+"""The scores that a result can hold, and how tables show them."""
+
+from dataclasses import dataclass
+
+from benchmark.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Score:
+    label: str
+    # The name that selects it together with its relatives.
+    family: str
+    higher_is_better: bool = False
+    decimals: int = 2
+    scale: int = 1
+    smallest_side: int = 1
+
+    @property
+    def heading(self) -> str:
+        scale = f" x{self.scale}" if self.scale > 1 else ""
+        return f"{self.label}{scale} {'↑' if self.higher_is_better else '↓'}"
+
+    def show(self, value: float) -> str:
+        return f"{value * self.scale:,.{self.decimals}f}"
+
+    def check_size(self, height: int, width: int) -> None:
+        if min(height, width) < (side := self.smallest_side):
+            raise Refusal(
+                f"{self.label} needs frames of {side}x{side} or more, not {width}x{height}; "
+                "choose other --metrics"
+            )
+
+
+SCORES = {
+    "psnr": Score("PSNR", "psnr", higher_is_better=True),
+    "ssim": Score("SSIM", "ssim", higher_is_better=True, decimals=4, smallest_side=11),
+    "mse": Score("MSE (mean)", "mse", decimals=5),
+    "mse_sum": Score("MSE (sum)", "mse"),
+    "mse_clip_sum": Score("MSE (clip sum)", "mse", decimals=1),
+    "mae_sum": Score("MAE (sum)", "mae"),
+    "lpips_vgg": Score("LPIPS-VGG", "lpips", decimals=1, scale=1000, smallest_side=16),
+    "lpips_alex": Score("LPIPS-Alex", "lpips", decimals=1, scale=1000, smallest_side=31),
+}

@@ -1,0 +1,66 @@
+"""The settings of a run, which the command and the Python functions share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue, PositiveInt
+
+from benchmark.conventions import STANDARD, Convention, choose_conventions
+from benchmark.declarations import Declaration
+
+
+def _split_commas(value: Any) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    return [name.strip().lower() for text in texts for name in text.split(",") if name.strip()]
+
+
+Names = Annotated[list[str], BeforeValidator(_split_commas)]
+Text = Annotated[str, BeforeValidator(str)]
+
+
+class Settings(Declaration):
+    data: Path | None = None
+    metrics: Names | None = None
+    convention: Names = Field([STANDARD], min_length=1)
+    partial: bool = False
+    allow_overshoot: bool = False
+    device: Text | None = None
+    batch_size: PositiveInt | None = None
+    out: Path | None = None
+
+    def conventions(self) -> list[Convention]:
+        return choose_conventions(self.convention, self.metrics)
+
+    def flags(self) -> dict[str, Any]:
+        """Those that decide the scores, as the command in a result gives them."""
+        return {
+            "data": self.data and "DIR",
+            "metrics": self.metrics and ",".join(self.metrics),
+            "partial": self.partial,
+            "allow_overshoot": self.allow_overshoot,
+        }
+
+
+class EvaluateSettings(Settings):
+    weights: Text | None = None
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    samples: PositiveInt = 1
+    seed: int = Field(0, ge=0, lt=2**32)
+    limit: PositiveInt | None = None
+    save_predictions: Path | None = None
+    record: bool = False
+
+    def flags(self) -> dict[str, Any]:
+        return super().flags() | {
+            "option": self.options,
+            "samples": self.samples if self.samples > 1 else None,
+            "seed": self.seed or None,
+            "limit": self.limit,
+        }
+
+
+class ScoreSettings(Settings):
+    predictions: Path
+    protocol: Text | None = None
+    targets: Path | None = None
+    model: str | None = None

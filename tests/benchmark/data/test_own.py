@@ -1,0 +1,100 @@
+"""Protocols on a user's own videos."""
+
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+from PIL import Image
+
+import benchmark
+from tests.support import clips_of, image_of, noisy_pair, write_folders, write_protocol, write_video
+
+VIDEOS = noisy_pair((2, 9, 3, 16, 24))[0]
+SHAPE = "context = 2\nsteps = 2\nsize = [16, 24]\nstride = 3\n"
+EXPECTED = [video[start : start + 4] for video in VIDEOS for start in (0, 3)]
+
+
+def clips_in(data, rest=SHAPE):
+    Path("my.toml").write_text(f'data = "{data}"\n{rest}')
+    return list(clips_of("my.toml", partial=False).values())
+
+
+def table(kind):
+    if kind == "arrays":
+        feature, rows = (
+            datasets.Array4D((9, 16, 24, 3), "uint8"),
+            list(VIDEOS.transpose(0, 1, 3, 4, 2)),
+        )
+    elif kind == "images":
+        feature, rows = [datasets.Image()], [list(map(image_of, video)) for video in VIDEOS]
+    else:
+        feature, rows = datasets.Video(decode=False), []
+        for video in VIDEOS:
+            write_video("row.mkv", video)
+            rows.append({"bytes": Path("row.mkv").read_bytes(), "path": None})
+    features = datasets.Features({"label": datasets.Value("int32"), "clip": feature})
+    built = datasets.Dataset.from_dict(
+        {"label": [0, 1], "clip": rows}, None if kind == "videos" else features
+    )
+    return built.cast(features)
+
+
+def test_videos_and_frame_folders():
+    write_folders("frames", VIDEOS)
+    for index, video in enumerate(VIDEOS):
+        write_video(f"videos/kind{index}/take.mkv", video)
+    np.testing.assert_equal(clips_in("frames"), EXPECTED)
+    np.testing.assert_equal(clips_in("videos"), EXPECTED)
+    np.testing.assert_equal(clips_in("videos/kind0/take.mkv"), EXPECTED[:2])
+
+
+@pytest.mark.parametrize("kind", ["arrays", "images", "videos"])
+def test_a_datasets_folder(kind):
+    rows = table(kind)
+    datasets.DatasetDict({"train": rows.select([1]), "test": rows}).save_to_disk("saved")
+    np.testing.assert_equal(clips_in("saved"), EXPECTED)
+    np.testing.assert_equal(clips_in("saved", SHAPE + 'split = "train"'), EXPECTED[2:])
+
+
+def test_a_pinned_hub_data_set(hub):
+    table("videos").to_parquet("rows.parquet")
+    content = Path("rows.parquet").read_bytes()
+    commit = hub.commit(
+        "datasets/lab/clips", {"data/test-0.parquet": content, "data/train-0.parquet": content}
+    )
+    np.testing.assert_equal(clips_in(f"hf://datasets/lab/clips@{commit}"), EXPECTED)
+    with pytest.raises(benchmark.Refusal, match="COMMIT"):
+        clips_in("hf://datasets/lab/clips")
+
+
+def test_frames_are_cropped_to_the_centre_and_resized():
+    write_folders("frames", VIDEOS)
+    first = clips_in("frames", "context = 1\nsteps = 1\nsize = 12\nchannels = 1")[0][0, 0]
+    expected = image_of(VIDEOS[0, 0, :, :, 4:20]).convert("L").resize((12, 12), Image.BILINEAR)
+    np.testing.assert_array_equal(first, expected)
+
+
+def test_a_file_saved_on_windows_is_read_from_another_folder(monkeypatch):
+    path = write_protocol().absolute()
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.chdir("own-videos")
+    result = benchmark.evaluate("copy_last", path, metrics="psnr")
+    assert (result.protocol, result.clips, len(set(result.per_clip.videos))) == ("own", 6, 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("steps", "stpes", "stpes: unknown key"),
+        ("context = 2", "context = 0", "context"),
+        ("context = 2", 'name = "kth"\ncontext = 2', "standard protocol"),
+        ("own-videos", "elsewhere", "does not exist"),
+        ("steps = 2", "steps = ", "line 3"),
+        ("[16, 24]", "[9000, 9000]", "limit"),
+    ],
+)
+def test_a_mistake_is_named(vidbench, old, new, message):
+    path = write_protocol()
+    path.write_text(path.read_text().replace(old, new))
+    assert vidbench("prepare", "--protocol", path).refused(message)

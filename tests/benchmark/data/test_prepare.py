@@ -1,0 +1,151 @@
+"""Downloads, from a local server, and the cache."""
+
+import hashlib
+import io
+import re
+import subprocess
+import sys
+import tarfile
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
+
+import numpy as np
+import pytest
+
+import benchmark
+from benchmark.data import bair, mnist
+from tests.originals import write_bair
+from tests.support import clips_of, noisy_pair, serving, write_folders, write_protocol
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+PREPARE = "prepare", "--protocol", "mmnist", "--partial"
+
+
+class Host:
+    """Serves `content`, after one reply for each entry of `faults`."""
+
+    def __init__(self):
+        self.content, self.faults, self.sent, self.ranges = b"", [], 0, True
+
+    def reply(self, request):
+        fault = self.faults.pop(0) if self.faults else None
+        body, status = self.content, 503 if fault == "busy" else 200
+        if self.ranges and (span := re.match(r"bytes=(\d+)-(\d+)", request.headers["Range"] or "")):
+            body, status = body[int(span[1]) : int(span[2]) + 1], 206
+        if fault in ("page", "disguised page"):
+            body = b"<!DOCTYPE html><html>Sign in</html>"
+        request.send_response(status)
+        request.send_header("Content-Type", "text/html" if fault == "page" else "application/x-tar")
+        request.send_header("Content-Length", str(len(body)))
+        request.end_headers()
+        self.sent += len(body)
+        request.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+
+
+@pytest.fixture
+def host(monkeypatch):
+    host = Host()
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
+    with serving(
+        type("Handler", (BaseHTTPRequestHandler,), {"do_GET": lambda request: host.reply(request)})
+    ) as url:
+        buffer = io.BytesIO()
+        np.save(buffer, noisy_pair((20, 3, 64, 64))[0])
+        host.content = buffer.getvalue()
+        digest = f"sha256:{hashlib.sha256(host.content).hexdigest()}"
+        monkeypatch.setattr(
+            mnist, "TORONTO", replace(mnist.TORONTO, url=f"{url}/mnist_test_seq.npy", digest=digest)
+        )
+        monkeypatch.setattr(bair, "URL", f"{url}/bair.tar")
+        yield host
+
+
+def cached_files(cache):
+    return [path for path in cache.rglob("*") if path.is_file() and path.name != ".lock"]
+
+
+def test_a_download_is_retried_states_its_size_and_serves_later_runs(vidbench, host):
+    host.faults = ["busy", "cut"]
+    ended = vidbench(*PREPARE)
+    assert ended.status == 0
+    assert "Downloading mnist_test_seq.npy (245.9 kB)" in ended.err
+    sent = host.sent
+    assert benchmark.evaluate("copy_last", "mmnist", metrics="psnr", partial=True).clips == 3
+    assert vidbench(*PREPARE).status == 0
+    assert host.sent == sent
+    assert vidbench("evaluate", "--model", "copy_last", "--protocol", "mmnist").refused(
+        "incomplete"
+    )
+
+
+@pytest.mark.parametrize("fault", ["page", "disguised page", "cut", "busy"])
+def test_a_bad_download_leaves_nothing_and_the_next_try_works(vidbench, host, empty_cache, fault):
+    host.faults = [fault] * 3
+    ended = vidbench(*PREPARE)
+    assert ended.status == 1
+    assert ended.err.splitlines()[-1].startswith("error: could not download")
+    assert cached_files(empty_cache) == []
+    assert vidbench(*PREPARE).status == 0
+
+
+@pytest.fixture
+def bair_host(host):
+    write_bair("records", noisy_pair((30, 3, 64, 64))[0].transpose(0, 2, 3, 1))
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for split in ("train", "test"):
+            archive.add(f"records/softmotion30_44k/{split}", f"softmotion30_44k/{split}")
+    host.content = buffer.getvalue()
+    return host
+
+
+def test_only_bairs_test_split_is_taken(vidbench, bair_host):
+    assert vidbench("prepare", "--protocol", "bair", "--partial").status == 0
+    assert bair_host.sent < 0.35 * len(bair_host.content)
+    np.testing.assert_equal(clips_of("bair"), clips_of("bair", "records"))
+
+
+def test_a_damaged_part_of_the_tar_is_not_kept(vidbench, bair_host, empty_cache):
+    bair_host.content = bair_host.content[:-50_000] + b"damage" + bair_host.content[-49_994:]
+    assert "record 0 is damaged" in vidbench("prepare", "--protocol", "bair", "--partial").err
+    assert cached_files(empty_cache) == []
+
+
+def test_missing_data_says_where_to_get_it(vidbench):
+    ended = vidbench("evaluate", "--model", "copy_last", "--protocol", "kth")
+    assert ended.refused("https://www.csc.kth.se/cvap/actions/", "--data", "vidbench prepare")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:500_000],
+        lambda content: content[:500_000] + b"flip" + content[500_004:],
+    ],
+)
+def test_verify_finds_and_mends_a_damaged_cache(vidbench, empty_cache, damage):
+    before = vidbench("prepare", "--verify")
+    (file,) = empty_cache.rglob("clips.arrow")
+    file.write_bytes(damage(file.read_bytes()))
+    after = vidbench("prepare", "--verify")
+    assert "damaged" not in before.err
+    assert "was damaged" in after.err
+    assert after.out == before.out
+
+
+def test_changed_files_are_read_again():
+    protocol = write_protocol()
+    assert len(clips_of(protocol)) == 6
+    write_folders("own-videos", noisy_pair((1, 4, 3, 16, 24))[0], "later")
+    assert len(clips_of(protocol)) == 7
+    protocol.write_text(protocol.read_text() + "stride = 1")
+    assert len(clips_of(protocol)) == 16
+
+
+def test_two_runs_share_one_cache(empty_cache):
+    command = [sys.executable, "-m", "benchmark", "prepare", "--verify"]
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (run.communicate()[0] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert first == second
+    assert len(list(empty_cache.rglob("clips.arrow"))) == 1

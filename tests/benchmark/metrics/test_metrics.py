@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage.metrics import mean_squared_error, peak_signal_noise_ratio
+
+from benchmark import Refusal, metrics
+from benchmark.metrics import structural
+from tests.oracles import each_frame, lpips_of, skimage_ssim
+from tests.support import noisy_pair
+
+SHAPES = [(2, 20, 1, 64, 64), (3, 3, 64, 96), (2, 1, 37, 53), (3, 11, 11), (1, 3, 301, 517)]
+
+
+def flat(level, shape=(1, 1, 64, 64)):
+    return torch.full(shape, level, dtype=torch.uint8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("floats", [False, True])
+def test_pixel_metrics_equal_scikit_image(shape, floats):
+    x, y = noisy_pair(shape)
+    pair = [torch.from_numpy(each) / 255 if floats else torch.from_numpy(each) for each in (x, y)]
+    psnr, mse = each_frame(peak_signal_noise_ratio, x, y), each_frame(mean_squared_error, x, y)
+    np.testing.assert_allclose(metrics.psnr(*pair), psnr, atol=1e-3, rtol=0)
+    np.testing.assert_allclose(metrics.mse(*pair), mse / 255**2, rtol=1e-5)
+    np.testing.assert_allclose(metrics.ssim(*pair), skimage_ssim(x, y), atol=1e-5, rtol=0)
+    assert metrics.ssim(*pair).shape == shape[:-3]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ssim_holds_on_flat_regions_where_float32_cancels(seed):
+    random = np.random.default_rng(seed)
+    levels = random.choice([0, 1, 100, 128, 200, 254, 255], (2, 8, 1, 2, 1))
+    x, y = levels.repeat(32, -2).repeat(64, -1).astype(np.uint8)
+    np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(5, 37, 53), (1, 400, 300)])
+def test_the_ssim_for_other_devices_equals_the_cpus(shape, monkeypatch):
+    monkeypatch.setattr(structural, "DEVICE_CHUNK_PIXELS", 5000)
+    x, y = (torch.from_numpy(each) / 255 for each in noisy_pair(shape))
+    arguments = x, y, structural.WINDOWS["gaussian"], (2e-4, 18e-4)
+    torch.testing.assert_close(
+        structural.sums_with_torch(*arguments),
+        structural.sums_with_opencv(*arguments),
+        rtol=1e-5,
+        atol=0,
+    )
+
+
+@pytest.mark.parametrize("net", ["vgg", "alex"])
+@pytest.mark.parametrize(
+    "shape", [(2, 9, 1, 64, 64), (2, 3, 64, 96), (5, 3, 37, 53), (1, 1, 31, 31)]
+)
+def test_lpips_equals_the_package(oracles, net, shape):
+    x, y = noisy_pair(shape)
+    expected = lpips_of(oracles[net], x / 127.5 - 1, y / 127.5 - 1)
+    assert expected.min() > 1e-3
+    np.testing.assert_allclose(metrics.lpips(x, y, net), expected, atol=1e-5, rtol=0)
+
+
+def test_real_images(oracles, shared):
+    x, y = (
+        np.stack(
+            [
+                np.asarray(Image.open(shared / f"data/lpips/ex_{name}.png").convert("RGB"))
+                for name in names
+            ]
+        ).transpose(0, 3, 1, 2)
+        for names in (("p0", "p1"), ("ref", "ref"))
+    )
+    expected = lpips_of(oracles["vgg"], x / 127.5 - 1, y / 127.5 - 1)
+    np.testing.assert_allclose(metrics.lpips(x, y), expected, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
+
+
+def test_known_values_without_wrapping_in_uint8():
+    assert metrics.psnr(flat(0), flat(255)).item() == pytest.approx(0, abs=1e-5)
+    assert metrics.psnr(flat(0), flat(16)).item() == pytest.approx(24.05, abs=0.005)
+    assert metrics.mse(flat(151), flat(100)).item() == pytest.approx(0.04)
+
+
+@pytest.mark.parametrize("frames", [flat(0), torch.from_numpy(noisy_pair((1, 1, 64, 64))[0])])
+def test_an_exact_frame_scores_as_one_value_off_by_one_level(frames):
+    assert metrics.psnr(frames, frames).item() == pytest.approx(10 * np.log10(4096 * 255**2))
+    assert metrics.ssim(frames, frames).item() == 1
+    assert metrics.lpips(frames, frames).item() == 0
+
+
+def test_grey_lpips_is_that_of_three_copies():
+    x, y = noisy_pair((2, 1, 32, 32))
+    torch.testing.assert_close(metrics.lpips(x, y), metrics.lpips(x.repeat(3, 1), y.repeat(3, 1)))
+
+
+def test_autocast_does_not_reach_the_scores():
+    x, y = noisy_pair((4, 3, 32, 32))
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = metrics.lpips(x, y), metrics.ssim(x, y)
+    torch.testing.assert_close(inside, (metrics.lpips(x, y), metrics.ssim(x, y)), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "prediction", "target", "message"),
+    [
+        (metrics.psnr, flat(0, (2, 1, 16, 16)), flat(0, (1, 1, 16, 16)), "must be the same"),
+        (metrics.psnr, flat(0, (16, 16, 3)), flat(0, (16, 16, 3)), "1 or 3 channels"),
+        (metrics.mse, flat(200).float(), flat(0), "span 200 to 200"),
+        (metrics.mse, flat(0), flat(0) - 1.0, "the target: values span -1"),
+        (metrics.ssim, flat(0) * torch.nan, flat(0), "NaN"),
+        (metrics.ssim, flat(0, (1, 10, 64)), flat(0, (1, 10, 64)), "11x11"),
+        (metrics.lpips, flat(0, (1, 15, 64)), flat(0, (1, 15, 64)), "16x16"),
+    ],
+)
+def test_refusals(metric, prediction, target, message):
+    with pytest.raises(Refusal, match=message):
+        metric(prediction, target)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("metric", [metrics.psnr, metrics.mse, metrics.ssim, metrics.lpips])
+def test_cuda_equals_the_cpu(metric):
+    x, y = map(torch.from_numpy, noisy_pair((4, 3, 37, 53)))
+    torch.testing.assert_close(metric(x.cuda(), y).cpu(), metric(x, y), atol=1e-5, rtol=1e-6)

@@ -1,0 +1,76 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import benchmark
+from benchmark import Refusal
+from tests.support import write_model
+
+CONTEXT = torch.rand(1, 10, 1, 64, 64, generator=torch.Generator().manual_seed(0))
+
+
+def test_listing_runs_no_model_code_and_imports_nothing_heavy():
+    (write_model("loud") / "model.py").write_text("raise SystemExit('ran')")
+    program = (
+        "import atexit, sys\n"
+        "heavy = {'torch', 'numpy', 'pandas', 'datasets', 'baselines'}\n"
+        "atexit.register(lambda: print('heavy:', sorted(heavy & sys.modules.keys())))\n"
+        "from benchmark.cli import main; main()"
+    )
+    for command, expected in (("list", "loud"), ("--help", "leaderboard")):
+        output = subprocess.check_output([sys.executable, "-c", program, command], text=True)
+        assert expected in output
+        assert output.endswith("heavy: []\n")
+
+
+def test_a_broken_manifest_hides_no_other(vidbench):
+    write_model("good")
+    write_model("bad", manifest='wieghts = "x"')
+    write_model("copy_last")
+    listed = vidbench("list")
+    assert "good" in listed.out
+    assert "wieghts: unknown key" in listed.err
+    assert "already has a model copy_last" in listed.err
+    assert vidbench("evaluate", "--model", "bad").refused("model.toml", "wieghts")
+
+
+def test_a_manifest_saved_on_windows_works():
+    path = write_model("mine", manifest="version = 2\n") / "model.toml"
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert benchmark.evaluate(path.parent, limit=1, metrics="mse").provenance.model_version == "2"
+
+
+@pytest.mark.parametrize("statement", ["from network import LEVEL", "from .network import LEVEL"])
+def test_each_model_gets_its_own_neighbours(statement):
+    for name, level in (("dark", 0.0), ("light", 1.0)):
+        folder = write_model(name, "return torch.full_like(context, LEVEL)")
+        (folder / "network.py").write_text(f"LEVEL = {level}")
+        (folder / "model.py").write_text(f"{statement}\n" + (folder / "model.py").read_text())
+    models = [benchmark.load_model(name) for name in ("dark", "light")]
+    assert [model(CONTEXT, 10).mean() for model in models] == [0, 1]
+
+
+def test_weights_are_chosen_by_protocol_key_or_path():
+    manifest = 'weights = { kth = "kth.txt", default = "any.txt" }'
+    folder = write_model("mine", "return setup.weights.name, setup.channels", manifest)
+    for path in (folder / "kth.txt", folder / "any.txt", Path("other.txt")):
+        path.touch()
+
+    def chosen(*arguments):
+        return benchmark.load_model("mine", *arguments)(None, None)
+
+    assert chosen("kth-20") == chosen(None, "kth") == chosen("mmnist", "kth") == ("kth.txt", 1)
+    assert chosen("bair") == ("any.txt", 3)
+    assert chosen(None, "other.txt") == ("other.txt", 1)
+    with pytest.raises(Refusal, match=r"absent\.txt do not exist"):
+        chosen(None, "absent.txt")
+
+
+@pytest.mark.parametrize("model", ["vptr_nar", "vptr_far", "vptr_par", "simvp", "convlstm"])
+def test_asking_for_bair_weights_explains_how_to_get_them(vidbench, model):
+    assert vidbench("evaluate", "--model", model, "--protocol", "bair").refused(
+        "no bair", "nox -s train"
+    )

@@ -1,0 +1,61 @@
+import os
+
+import pytest
+from huggingface_hub import constants
+
+from benchmark.cli import main
+from tests.stand_in_hub import StandInHub
+from tests.support import SHARED, Ended, serving
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """No test reads or writes the user's own cache of clips."""
+    os.environ["VIDBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIDBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real data and reference values in ../shared are absent")
+    return SHARED
+
+
+@pytest.fixture
+def vidbench(monkeypatch, capsys):
+    """Runs the command in this process, and returns what a shell would see."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["vidbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return Ended(ending.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, empty_cache):
+    """Points the Hub's client at a local stand-in, with empty caches and no token."""
+    hub = StandInHub()
+    with serving(hub.handler()) as hub.url:
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
+        monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda seconds: None)
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        yield hub

@@ -1,0 +1,52 @@
+"""The reference implementations, set up without our code in between."""
+
+import warnings
+from unittest.mock import patch
+
+import lpips
+import numpy as np
+import torch
+import torchvision
+from safetensors import safe_open
+from skimage.metrics import structural_similarity
+
+from benchmark.metrics.backbones import VGG
+
+GAUSSIAN = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
+
+
+def each_frame(function, prediction, target):
+    frames = (each.reshape(-1, *each.shape[-3:]) for each in (prediction, target))
+    values = [function(x, y) for x, y in zip(*frames, strict=True)]
+    return np.reshape(values, prediction.shape[:-3])
+
+
+def skimage_ssim(prediction, target, **settings):
+    def one(x, y):
+        return structural_similarity(x, y, channel_axis=0, **settings or GAUSSIAN)
+
+    return each_frame(one, prediction, target)
+
+
+def lpips_package(net, features=None):
+    """The `lpips` package's network, on a backbone with torchvision's `features.*` keys."""
+    if features is None:
+        file = safe_open(VGG.fetch(), "pt")
+        features = {key: file.get_tensor(key) for key in file.keys() if key.startswith("features")}  # noqa: SIM118
+    name = {"vgg": "vgg16", "alex": "alexnet"}[net]
+    with torch.device("meta"):
+        backbone = getattr(torchvision.models, name)()
+    backbone.load_state_dict(features, strict=False, assign=True)
+    with patch.object(torchvision.models, name, lambda **_: backbone), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return lpips.LPIPS(net=net, verbose=False)
+
+
+@torch.no_grad()
+def lpips_of(network, prediction, target):
+    """Per frame, with float inputs passed as they are but for grey being repeated."""
+    pair = (
+        torch.as_tensor(each).float().flatten(0, -4).expand(-1, 3, -1, -1)
+        for each in (prediction, target)
+    )
+    return network(*pair).reshape(prediction.shape[:-3]).numpy()
