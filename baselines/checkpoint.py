@@ -1,0 +1,88 @@
+"""Checkpoints: one safetensors file with the weights, the configuration and how it was trained."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from baselines.predictor import Predictor
+from benchmark.declarations import validate
+from benchmark.errors import Refusal, blaming
+from benchmark.models.manifest import Setup
+from benchmark.storage import staged
+
+FORMAT_VERSION = 1
+Network = TypeVar("Network", bound=Predictor)
+
+
+def save_checkpoint(model: Predictor, path: Path, training: dict[str, Any], half: bool) -> None:
+    """`half` stores parameters in 16 bits, but not batch statistics, which could overflow."""
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    if half:
+        tensors |= {name: tensors[name].half() for name, _ in model.named_parameters()}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "architecture": model.architecture,
+        "config": model.config.model_dump(mode="json"),
+        "training": training,
+    }
+    with staged(path) as scratch:
+        scratch.write_bytes(save(tensors, {"vidbench": json.dumps(header)}))
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    with blaming(f"{path} is not a whole safetensors checkpoint"):
+        metadata = safe_open(path, "pt").metadata() or {}
+        if "vidbench" not in metadata:
+            raise Refusal(f"{path} is not a vidbench checkpoint: it has no configuration")
+        header: dict[str, Any] = json.loads(metadata["vidbench"])
+        if header["format_version"] > FORMAT_VERSION:
+            raise Refusal(f"{path} was written by a newer vidbench; upgrade to read it")
+    return header
+
+
+def load_checkpoint(kind: type[Network], path: Path) -> Network:
+    header = read_header(path)
+    if header["architecture"] != kind.architecture:
+        raise Refusal(f"{path} holds a {header['architecture']}, not a {kind.architecture}")
+    model = kind(validate(kind.config_type, header["config"], path))
+    load_weights(model, load_file(path), path)
+    return model
+
+
+def load_weights(module: nn.Module, tensors: dict[str, Tensor], source: object) -> None:
+    expected = module.state_dict()
+    if strange := sorted(expected.keys() ^ tensors.keys()):
+        fault = "lacks" if strange[0] in expected else "has the unknown key"
+        raise Refusal(f"{source} {fault} {strange[0]} ({len(strange)} keys differ)")
+    for name, tensor in tensors.items():
+        if tensor.shape != expected[name].shape:
+            shapes = f"{tuple(tensor.shape)}, not {tuple(expected[name].shape)}"
+            raise Refusal(f"{source}: {name} has the shape {shapes}")
+    module.load_state_dict(tensors)
+
+
+def required_weights(setup: Setup) -> Path:
+    if setup.weights is None:
+        raise Refusal("this model needs weights; pass --weights")
+    return setup.weights
+
+
+def ready(model: Network, setup: Setup) -> Network:
+    """The model on its device, once it is known to fit the protocol."""
+    if not model.accepts(setup.channels, setup.height, setup.width):
+        frames = f"{setup.width}x{setup.height} frames of {setup.channels} channel(s)"
+        raise Refusal(f"{setup.weights} belongs to another data set: it cannot take {frames}")
+    if model.frames_read > setup.context:
+        needs = f"it reads {model.frames_read} frames, and the protocol gives {setup.context}"
+        raise Refusal(f"{setup.weights} belongs to another data set: {needs}")
+    return for_inference(model, setup.device)
+
+
+def for_inference(model: Network, device: torch.device) -> Network:
+    model.eval().requires_grad_(False)
+    return model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,30 @@
+"""The entry points that `model.toml` names."""
+
+from functools import partial
+
+from baselines.checkpoint import load_checkpoint, ready, required_weights
+from baselines.vptr.config import VptrConfig
+from baselines.vptr.predictor import Vptr
+from baselines.vptr.published import import_model
+from benchmark.declarations import validate
+from benchmark.errors import Refusal
+from benchmark.models.manifest import Setup
+
+
+def build(variant: str, setup: Setup) -> Vptr:
+    setup.check_options("recurrence", "cached", "heads")
+    path, options = required_weights(setup), setup.options
+    if path.is_dir() or path.suffix == ".tar":
+        model = import_model(path, setup.weights_key, setup.context, options.get("heads"), variant)
+    else:
+        model = load_checkpoint(Vptr, path)
+    if (found := model.config.transformer.variant) != variant:
+        raise Refusal(f"{path} holds a VPTR-{found.upper()}; evaluate it as vptr_{found}")
+    if "recurrence" in options:
+        changed = dict(model.config) | {"recurrence": options["recurrence"]}
+        model.config = validate(VptrConfig, changed, "--option")
+    model.cached = bool(options.get("cached", True))
+    return ready(model, setup)
+
+
+build_far, build_par, build_nar = (partial(build, variant) for variant in ("far", "par", "nar"))
