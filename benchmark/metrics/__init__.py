@@ -11,10 +11,13 @@ from torch import Tensor
 
 from benchmark.errors import Refusal, look_up
 from benchmark.metrics import perceptual, pixel, structural
-from benchmark.metrics.frames import RangeWatch, to_unit
+from benchmark.metrics.frames import RangeWatch, is_far_outside, to_unit
 from benchmark.scores import SCORES
 
 __all__ = ["lpips", "mse", "psnr", "ssim"]
+
+# A prime, so that the sample moves from frame to frame.
+SAMPLED_ROW = 23
 
 
 def psnr(prediction: Tensor, target: Tensor) -> Tensor:
@@ -55,9 +58,13 @@ def _per_frame(
             "but both must be the same (..., C, H, W), with 1 or 3 channels"
         )
     SCORES[key].check_size(*shape[-2:])
-    pair = []
-    for subject, frames in {"the prediction": prediction, "the target": target}.items():
-        pair.append(to_unit(frames, subject).reshape(-1, *shape[-3:]))
-        if frames.is_floating_point():
-            RangeWatch(subject, frames.numel()).add(pair[-1])
-    return metric(*pair).to(prediction.device, torch.float32).view(shape[:-3])
+    x, y = (to_unit(each, "frames").reshape(-1, *shape[-3:]) for each in (prediction, target))
+    values = metric(x, y).to(prediction.device, torch.float32).view(shape[:-3])
+    # Reading every value again would double the time of PSNR. But NaN and infinity show in the
+    # result, and a wrong scale in a few rows; only then is the full check worth making.
+    finite = values.isfinite().all()
+    for subject, frames in {"the prediction": x, "the target": y}.items():
+        rows = frames.flatten(0, -2)[::SAMPLED_ROW].contiguous()
+        if not finite or is_far_outside(torch.stack(rows.aminmax())).any():
+            RangeWatch(subject, frames.numel()).add(frames)
+    return values

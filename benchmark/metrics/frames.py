@@ -21,6 +21,10 @@ def to_unit(frames: Tensor, subject: object) -> Tensor:
     return frames.float().div_(255)
 
 
+def is_far_outside(values: Tensor) -> Tensor:
+    return (values < -OVERSHOOT_MARGIN) | (values > 1 + OVERSHOOT_MARGIN)
+
+
 class RangeWatch:
     """Follows a whole set of frames, and refuses it once it has proved wrongly scaled."""
 
@@ -41,7 +45,7 @@ class RangeWatch:
         if low >= 0 and high <= 1:
             return
         self.outside += int(((frames < 0) | (frames > 1)).count_nonzero())
-        self.far_outside += int(((frames - 0.5).abs() > 0.5 + OVERSHOOT_MARGIN).count_nonzero())
+        self.far_outside += int(is_far_outside(frames).count_nonzero())
         if self.far_outside > OVERSHOOT_SHARE * self.total and not self.allow_overshoot:
             option = "" if self.allow_overshoot is None else ", or pass --allow-overshoot to clamp"
             raise Refusal(

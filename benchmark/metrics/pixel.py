@@ -1,18 +1,21 @@
 """Errors pixel by pixel. Each function maps `(N, C, H, W)` pairs to N values."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 ONE_LEVEL = 1 / 255
-# Differences this large stay in the cache, and never make the allocator ask the system for memory.
-CHUNK_VALUES = 2**18
+# Differences of this many values stay in the cache, and need no fresh memory from the system.
+CPU_CHUNK_VALUES = 2**20
 
 
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
     """The sum over each frame, in float64."""
-    rows = max(1, CHUNK_VALUES // prediction.shape[-1]) if prediction.is_cpu else prediction.numel()
-    pairs = zip(*(each.flatten(0, -2).split(rows) for each in (prediction, target)), strict=True)
-    sums = torch.cat([(x - y).square_().sum(-1) for x, y in pairs])
+    *_, height, width = prediction.shape
+    run = width if height * width > CPU_CHUNK_VALUES else height * width
+    runs = max(1, CPU_CHUNK_VALUES // run) if prediction.is_cpu else prediction.numel()
+    pairs = zip(*(each.reshape(-1, run).split(runs) for each in (prediction, target)), strict=True)
+    sums = torch.cat([F.mse_loss(x, y, reduction="none").sum(-1) for x, y in pairs])
     return sums.view(len(prediction), -1).cpu().double().sum(-1)
 
 

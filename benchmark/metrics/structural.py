@@ -19,7 +19,7 @@ from benchmark.devices import full_precision
 
 _bell = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 1.5**2))
 WINDOWS = {"gaussian": _bell / _bell.sum(), "box": np.full(7, 1 / 7)}
-CPU_CHUNK_PIXELS, DEVICE_CHUNK_PIXELS = 2**16, 2**24
+CPU_CHUNK_PIXELS, DEVICE_CHUNK_PIXELS = 3 * 2**16, 2**24
 # Float32's error in SSIM is up to 4e-7 times the cancellation. Past this, float64 is used.
 FLOAT32_CANCELLATION = 10
 
@@ -47,45 +47,36 @@ def ssim(
 
 
 def _similarity(x: Any, y: Any, blur: Callable, constants: tuple[float, float]) -> Any:
-    """The SSIM map of `(planes, H, W)` arrays or tensors."""
-    s_centre, s_mean, s_variance = _moments(x + y, blur)
-    d_centre, d_mean, d_variance = _moments(x - y, blur)
-    s_variance += constants[1]
-    # Where the difference is large but flat, its variance is what is left of two large terms.
-    sample = np.s_[:, ::5, ::5]
-    cancellation = d_mean[sample] ** 2 / (s_variance[sample] + d_variance[sample])
-    if x.itemsize < 8 and cancellation.mean((1, 2)).max() > FLOAT32_CANCELLATION:
-        x, y = (
-            each.double() if isinstance(each, Tensor) else each.astype(float) for each in (x, y)
-        )
-        return _similarity(x, y, blur, constants)
-    for mean, centre in ((s_mean, s_centre), (d_mean, d_centre)):
-        mean += centre
-        mean *= mean
-    s_mean += constants[0]
-    similarity = _ratio(s_mean, d_mean)
-    similarity *= _ratio(s_variance, d_variance)
-    return similarity
-
-
-def _moments(values: Any, blur: Callable) -> tuple[Any, Any, Any]:
-    """Each plane's centre, the local mean about it, and the local variance. Reuses `values`."""
+    """The SSIM map of `(planes, H, W)` arrays or tensors. It works in place where it can."""
+    s, d = x + y, x - y
+    sample = np.s_[:, ::7, ::7]
     # Centred first, or float32 loses the variance of a flat, bright frame.
-    centre = values[:, ::4].mean((1, 2), keepdims=True)
-    values -= centre
-    mean = blur(values)
-    values *= values
-    variance = blur(values)
-    variance -= mean * mean
-    return centre, mean, variance
+    centre = s[sample].mean((1, 2), keepdims=True)
+    s -= centre
+    s_mean, d_mean = blur(s), blur(d)
+    s *= s
+    d *= d
+    s_variance, d_variance = blur(s), blur(d)
+    s_variance -= s_mean * s_mean
+    s_variance += constants[1]
+    s_mean += centre
+    s_mean *= s_mean
+    s_mean += constants[0]
+    d_mean *= d_mean
+    d_variance -= d_mean
 
-
-def _ratio(a: Any, b: Any) -> Any:
-    """(a - b) / (a + b). Reuses `a`."""
-    ratio = a - b
-    a += b
-    ratio /= a
-    return ratio
+    numerator = s_mean - d_mean
+    numerator *= s_variance - d_variance
+    s_mean += d_mean
+    s_variance += d_variance
+    # Where the difference is large but flat, its variance is what is left of two large terms.
+    cancellation = (d_mean[sample] / s_variance[sample]).mean((1, 2)).max()
+    if x.itemsize < 8 and cancellation > FLOAT32_CANCELLATION:
+        x, y = (each.double() if isinstance(each, Tensor) else each.astype(float) for each in (x, y))
+        return _similarity(x, y, blur, constants)
+    s_mean *= s_variance
+    numerator /= s_mean
+    return numerator
 
 
 def _chunks(shape: tuple[int, ...], pixels: int, overlap: int) -> Iterator[tuple[slice, slice]]:
@@ -108,7 +99,8 @@ def sums_with_opencv(x: Tensor, y: Tensor, taps: NDArray, constants: tuple[float
         return cv2.sepFilter2D(tall, -1, taps, taps).reshape(planes.shape)
 
     def chunk_sums(chunk: tuple[slice, slice]) -> NDArray:
-        similarity = _similarity(first[chunk], second[chunk], blur, constants)
+        with np.errstate(all="ignore"):  # Callers report NaN and infinity themselves.
+            similarity = _similarity(first[chunk], second[chunk], blur, constants)
         return np.einsum("prc->pr", similarity[:, edge:-edge, edge:-edge]).sum(1, np.float64)
 
     chunks = list(_chunks(first.shape, CPU_CHUNK_PIXELS, 2 * edge))
