@@ -1,23 +1,59 @@
 """Layers that several baselines share."""
 
+from typing import Literal
+from weakref import WeakKeyDictionary
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from benchmark.cpu_convolution import FixedConvolution, is_cpu_inference
+
+# Beside the layers rather than in them, which leaves those free to be copied and saved.
+_fixed: WeakKeyDictionary[nn.Module, tuple[object, FixedConvolution]] = WeakKeyDictionary()
+
+
+def _convolve(layer: nn.Linear | nn.Conv2d, weight: Tensor, x: Tensor) -> Tensor:
+    """An unpadded convolution, by the quick route if the layer is frozen."""
+    if layer.weight.requires_grad:
+        return F.conv2d(x, weight, layer.bias)
+    state = weight.data_ptr(), None if weight.is_inference() else layer.weight._version
+    if layer not in _fixed or _fixed[layer][0] != state:
+        _fixed[layer] = state, FixedConvolution(weight, layer.bias)
+    return _fixed[layer][1](x)
+
 
 class Linear(nn.Linear):
-    """`nn.Linear`, run as a 1x1 convolution for float32 inference on a CPU.
+    """`nn.Linear`, run as a 1x1 convolution for inference on a CPU.
 
     oneDNN's convolution uses the widest vectors on any processor; the matrix product behind
     `nn.Linear` does so only on Intel's, and is half as fast elsewhere.
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not input.is_cpu or torch.is_autocast_enabled("cpu"):
+        if not is_cpu_inference(input):
             return super().forward(input)
         tokens = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        output = F.conv2d(tokens, self.weight[:, :, None, None], self.bias)
+        output = _convolve(self, self.weight[:, :, None, None], tokens)
         return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
+
+
+class Conv3x3(nn.Conv2d):
+    """A convolution without bias that keeps the size and the width, and is quick on a CPU."""
+
+    def __init__(self, width: int, padding: Literal["reflect", "zeros"]) -> None:
+        super().__init__(width, width, 3, padding=1, padding_mode=padding, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not is_cpu_inference(input):
+            return super().forward(input)
+        mode = "constant" if self.padding_mode == "zeros" else "reflect"
+        return _convolve(self, self.weight, F.pad(input, (1, 1, 1, 1), mode))
+
+
+def gelu(x: Tensor) -> Tensor:
+    """In place where no gradient needs `x`, which keeps a wide activation in the cache."""
+    return F.gelu(x) if x.requires_grad else torch.ops.aten.gelu_(x)
 
 
 class DropPath(nn.Module):

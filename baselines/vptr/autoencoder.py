@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from baselines.layers import per_frame
+from baselines.layers import Conv3x3, per_frame
 from baselines.vptr.config import AutoencoderConfig
 
 
@@ -25,10 +25,7 @@ class ResidualBlock(nn.Module):
     def __init__(self, config: AutoencoderConfig) -> None:
         super().__init__()
         width = config.latent_width
-        first, second = (
-            nn.Conv2d(width, width, 3, padding=1, padding_mode=config.padding, bias=False)
-            for _ in range(2)
-        )
+        first, second = (Conv3x3(width, config.padding) for _ in range(2))
         self.branch = nn.Sequential(*_normalised(first), second, nn.BatchNorm2d(width))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,9 +1,8 @@
 """The VidHRFormer block, which every variant is built from."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from baselines.layers import DropPath, Linear
+from baselines.layers import DropPath, Linear, gelu
 from baselines.vptr.attention import Cache, CrossAttention, TemporalAttention, WindowAttention
 from baselines.vptr.config import TransformerConfig
 
@@ -28,10 +27,10 @@ class ConvFfn(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        y = F.gelu(self.widen_norm(self.widen(x.flatten(0, 1))))
+        y = gelu(self.widen_norm(self.widen(x.flatten(0, 1))))
         y = self.depthwise(y.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        y = self.dropout(F.gelu(self.depthwise_norm(y)))
-        return self.dropout(F.gelu(self.narrow_norm(self.narrow(y)))).view(x.shape)
+        y = self.dropout(gelu(self.depthwise_norm(y)))
+        return self.dropout(gelu(self.narrow_norm(self.narrow(y)))).view(x.shape)
 
 
 class Block(nn.Module):

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from benchmark.cpu_convolution import FixedConvolution
 from benchmark.devices import full_precision
 from benchmark.errors import look_up
 from benchmark.metrics.backbones import BACKBONES, Stage, load_calibration
-from benchmark.metrics.winograd import WinogradConvolution
 
 SHIFT, SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 # Deep stages need many frames at once to make up for reading their weights. Early stages take the
@@ -23,9 +23,11 @@ class Lpips:
         weights = backbone.load()
         self.stages, self.device = backbone.stages, device
         self.layers = {
-            index: WinogradConvolution(
+            index: FixedConvolution(
                 weights[f"features.{index}.weight"].to(device, memory_format=torch.channels_last),
                 weights[f"features.{index}.bias"].to(device),
+                stage.stride,
+                stage.padding,
             )
             for stage in self.stages
             for index in stage.layers
@@ -69,11 +71,7 @@ class Lpips:
     def _features(self, stage: Stage, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         for index in stage.layers:
-            layer = self.layers[index]
-            if layer.pays_for(x, layer.weight):
-                x = layer(x).relu_()
-            else:
-                x = F.conv2d(x, layer.weight, layer.bias, stage.stride, stage.padding).relu_()
+            x = self.layers[index](x).relu_()
         return x
 
 

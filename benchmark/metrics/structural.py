@@ -72,7 +72,9 @@ def _similarity(x: Any, y: Any, blur: Callable, constants: tuple[float, float]) 
     # Where the difference is large but flat, its variance is what is left of two large terms.
     cancellation = (d_mean[sample] / s_variance[sample]).mean((1, 2)).max()
     if x.itemsize < 8 and cancellation > FLOAT32_CANCELLATION:
-        x, y = (each.double() if isinstance(each, Tensor) else each.astype(float) for each in (x, y))
+        x, y = (
+            each.double() if isinstance(each, Tensor) else each.astype(float) for each in (x, y)
+        )
         return _similarity(x, y, blur, constants)
     s_mean *= s_variance
     numerator /= s_mean
