@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from baselines.layers import DropPath, per_frame
+from baselines.layers import DropPath, keep_background, per_frame
 from baselines.predictor import Predictor, in_blocks
 from benchmark.declarations import Declaration
 
@@ -28,6 +28,8 @@ class SimVpConfig(Declaration):
     gate_dilation: PositiveInt = 3
     drop_path: float = Field(0.0, ge=0, lt=1)
     branch_scale: float = 0.01
+    # The head also says, for each pixel, how much of the last given frame to keep.
+    background_gate: bool = False
 
 
 def _frame_layer(inputs: int, width: int, stride: int = 1, enlarge: int = 1) -> nn.Module:
@@ -86,8 +88,9 @@ class SimVp(Predictor):
         self.stem = nn.Sequential(nn.PixelUnshuffle(config.patch), _frame_layer(pixels, width))
         self.encoder = nn.Sequential(*(_frame_layer(width, width, stride=by) for by in factors))
         self.decoder = nn.Sequential(*(_frame_layer(width, width, enlarge=by) for by in factors))
+        outputs = pixels + config.background_gate * config.patch**2
         self.head = nn.Sequential(
-            _frame_layer(width, width), nn.Conv2d(width, pixels, 1), nn.PixelShuffle(config.patch)
+            _frame_layer(width, width), nn.Conv2d(width, outputs, 1), nn.PixelShuffle(config.patch)
         )
 
         folded = config.frames * width
@@ -117,4 +120,7 @@ class SimVp(Predictor):
         latents = per_frame(self.encoder, skip)
         folded = latents.flatten(1, 2).contiguous(memory_format=torch.channels_last)
         translated = self.translator(folded).unflatten(1, latents.shape[1:3])
-        return per_frame(self.head, per_frame(self.decoder, translated) + skip).float()
+        output = per_frame(self.head, per_frame(self.decoder, translated) + skip).float()
+        if not self.config.background_gate:
+            return output
+        return keep_background(output[:, :, :-1], output[:, :, -1:], frames[:, -1:])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from baselines.layers import Conv3x3, per_frame
+from baselines.layers import Conv3x3, keep_background, per_frame
 from baselines.vptr.config import AutoencoderConfig
 
 
@@ -58,7 +58,7 @@ class Autoencoder(nn.Module):
         decoder: list[nn.Module] = []
         for wide, narrow in pairwise(reversed(widths)):
             decoder += _normalised(nn.ConvTranspose2d(wide, narrow, 3, 2, 1, 1, bias=False))
-        to_pixels = outer(widths[0], pixels)
+        to_pixels = outer(widths[0], pixels + config.background_gate * config.patch**2)
         self.decoder = nn.Sequential(*decoder, to_pixels, nn.PixelShuffle(config.patch))
 
         self.apply(_initialise)
@@ -76,9 +76,13 @@ class Autoencoder(nn.Module):
     def encode(self, frames: Tensor) -> Tensor:
         return per_frame(self.encoder, frames)
 
-    def decode(self, latents: Tensor) -> Tensor:
+    def decode(self, latents: Tensor, background: Tensor | None = None) -> Tensor:
         logits = per_frame(self.decoder, latents).float()
-        return logits.sigmoid() if self.config.output == "sigmoid" else logits.tanh()
+        frames, gate = logits.tensor_split([self.config.channels], 2)
+        frames = frames.sigmoid() if self.config.output == "sigmoid" else frames.tanh()
+        if background is None or not self.config.background_gate:
+            return frames
+        return keep_background(frames, gate, background)
 
 
 class Discriminator(nn.Sequential):

@@ -20,6 +20,8 @@ class AutoencoderConfig(Declaration):
     padding: Literal["reflect", "zeros"] = "reflect"
     output: Literal["sigmoid", "tanh"] = "sigmoid"
     output_bias: float = 0.0
+    # The decoder also says, for each pixel, how much of the last given frame to keep.
+    background_gate: bool = False
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
 

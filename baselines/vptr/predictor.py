@@ -43,25 +43,28 @@ class Vptr(Predictor):
         coder, past = self.autoencoder, self.frames_read
         frames = coder.normalise(context[:, -past:])
         if isinstance(self.transformer, Far | Par):
-            future = self._step_by_step(self.transformer, coder.encode(frames), steps)
+            future = self._step_by_step(self.transformer, frames, steps)
         elif self.config.recurrence == "latent":
-            future = coder.decode(in_blocks(self.transformer, coder.encode(frames), past, steps))
+            latents = in_blocks(self.transformer, coder.encode(frames), past, steps)
+            future = coder.decode(latents, frames[:, -1:])
         else:
             future = in_blocks(self._predict_block, frames, past, steps)
         return coder.denormalise(future)
 
     def _predict_block(self, frames: Tensor) -> Tensor:
-        return self.autoencoder.decode(self.transformer(self.autoencoder.encode(frames)))
+        coder = self.autoencoder
+        return coder.decode(self.transformer(coder.encode(frames)), frames[:, -1:])
 
-    def _step_by_step(self, transformer: Far | Par, sequence: Tensor, steps: int) -> Tensor:
+    def _step_by_step(self, transformer: Far | Par, context: Tensor, steps: int) -> Tensor:
         coder, cache = self.autoencoder, Cache()
+        sequence, last = coder.encode(context), context[:, -1:]
         frames, undecoded = [], []
         for step in range(steps):
             latent = transformer.next_latent(sequence, cache if self.cached else Cache())
             undecoded.append(latent)
             # As in the authors' RIP, the first prediction is fed back without being re-encoded.
             if self.config.recurrence == "pixel" and 0 < step < steps - 1:
-                frames.append(coder.decode(torch.cat(undecoded, 1)))
+                frames.append(coder.decode(torch.cat(undecoded, 1), last))
                 latent, undecoded = coder.encode(frames[-1][:, -1:]), []
             sequence = torch.cat([sequence, latent], 1)
-        return torch.cat([*frames, coder.decode(torch.cat(undecoded, 1))], 1)
+        return torch.cat([*frames, coder.decode(torch.cat(undecoded, 1), last)], 1)
