@@ -74,12 +74,8 @@ def required_weights(setup: Setup) -> Path:
 
 def ready(model: Network, setup: Setup) -> Network:
     """The model on its device, once it is known to fit the protocol."""
-    if not model.accepts(setup.channels, setup.height, setup.width):
-        frames = f"{setup.width}x{setup.height} frames of {setup.channels} channel(s)"
-        raise Refusal(f"{setup.weights} belongs to another data set: it cannot take {frames}")
-    if model.frames_read > setup.context:
-        needs = f"it reads {model.frames_read} frames, and the protocol gives {setup.context}"
-        raise Refusal(f"{setup.weights} belongs to another data set: {needs}")
+    if cause := model.misfit(setup.context, setup.channels, setup.height, setup.width):
+        raise Refusal(f"{setup.weights} belongs to another data set: {cause}")
     return for_inference(model, setup.device)
 
 

@@ -30,6 +30,14 @@ class Predictor(nn.Module, ABC):
     def frames_read(self) -> int:
         """How many of the latest context frames it needs."""
 
+    def misfit(self, context: int, channels: int, height: int, width: int) -> str | None:
+        """Why it cannot take such clips, if it cannot."""
+        if not self.accepts(channels, height, width):
+            return f"it cannot take {width}x{height} frames of {channels} channel(s)"
+        if self.frames_read > context:
+            return f"it reads {self.frames_read} frames, and the protocol gives {context}"
+        return None
+
 
 def in_blocks(
     predict: Callable[[Tensor], Tensor], context: Tensor, past: int, steps: int

@@ -1,6 +1,7 @@
 """The Python interface. Keyword arguments are the commands' options, with underscores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -50,7 +51,8 @@ def load_model(
 ) -> Callable[..., Any]:
     """A model's callable, built for a protocol. `weights` is a key or a reference.
 
-    Without a protocol it is built for the first one that asks for those weights.
+    Without a protocol it is built for the first one that asks for that key, or else for the
+    default one's shapes.
     """
     from benchmark.devices import choose_device
     from benchmark.models.loader import load
@@ -59,6 +61,8 @@ def load_model(
     if protocol is None:
         protocol = next((each.name for each in PROTOCOLS.values() if each.weights == weights), None)
     chosen = find_protocol(protocol or DEFAULT_PROTOCOL)
+    if protocol is None and weights is not None:
+        chosen = replace(chosen, weights="unknown")
     return load(entry, chosen, choose_device(device), seed, weights, options).call
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from benchmark.errors import Refusal, blaming
 
 Model = TypeVar("Model", bound=BaseModel)
+PYTHON_SPELLING = {"True": "true", "False": "false"}
 
 
 class Declaration(BaseModel):
@@ -42,7 +43,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
         if not (key and equals):
             raise Refusal(f"{assignment!r} is not of the form KEY=VALUE")
         try:
-            parsed[key] = tomllib.loads(f"value = {text}")["value"]
+            parsed[key] = tomllib.loads(f"value = {PYTHON_SPELLING.get(text, text)}")["value"]
         except tomllib.TOMLDecodeError:
             parsed[key] = text
     return parsed

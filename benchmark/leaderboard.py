@@ -75,9 +75,19 @@ def render(folder: Path) -> str:
 
 def _section(name: str, results: list[Result], registry: Registry) -> str:
     protocol, primary = PROTOCOLS.get(name), results[0].primary
-    latest = max(result.provenance.protocol_version for result in results)
-    version = protocol.version if protocol else latest
+    newest = max(
+        results, key=lambda each: (each.provenance.protocol_version, each.provenance.created)
+    )
+    version = protocol.version if protocol else newest.provenance.protocol_version
     reasons = {each.model: reason_not_ranked(each, version, registry) for each in results}
+    others = [
+        each.model
+        for each in results
+        if not reasons[each.model] and _scored(each) != _scored(newest)
+    ]
+    if not protocol:
+        # A user's own protocol can change without a new version.
+        reasons |= dict.fromkeys(others, "stale: the protocol has changed")
     sign = -1 if SCORES[primary].higher_is_better else 1
 
     def order(result: Result) -> tuple[bool, float]:
@@ -93,7 +103,13 @@ def _section(name: str, results: list[Result], registry: Registry) -> str:
     lead = (
         f"{about}{max(each.clips for each in results):,} clips, ordered by {SCORES[primary].label}."
     )
+    if protocol and others:
+        lead += f" The pixels scored by {plain(', '.join(others))} differ from the latest result's."
     return "\n\n".join([f"## {plain(name)}", lead, _table(scores), _table(budgets)])
+
+
+def _scored(result: Result) -> tuple[str, list[int]]:
+    return result.provenance.data_sha256, result.per_clip.frames
 
 
 def _measured(result: Result) -> dict[str, str]:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +74,17 @@ class Run:
     ) -> list[Outcome]:
         """One result for each contestant and convention, written below `out` if that is given."""
         outcomes = []
-        for position, contestant in enumerate(contestants):
-            for convention in self.conventions:
-                result = self._result(position, contestant, convention, clips, hardware)
-                illustrate = partial(self.scorer.illustrate, position, result)
-                folder = store.write_run(result, out, illustrate) if out else None
+        with ExitStack() as all_or_none:
+            for (position, contestant), convention in product(
+                enumerate(contestants), self.conventions
+            ):
+                result, folder = (
+                    self._result(position, contestant, convention, clips, hardware),
+                    None,
+                )
+                if out:
+                    folder, scratch = all_or_none.enter_context(store.new_run(result, out))
+                    self.scorer.illustrate(position, result, scratch)
                 outcomes.append(Outcome(result, folder))
         return outcomes
 

@@ -56,6 +56,7 @@ class EvaluateSettings(Settings):
             "samples": self.samples if self.samples > 1 else None,
             "seed": self.seed or None,
             "limit": self.limit,
+            "batch_size": self.batch_size,
         }
 
 

@@ -12,6 +12,8 @@ import platformdirs
 
 from benchmark.errors import Refusal
 
+RUN_FILES = {"result.json", "frames.png"}
+
 
 def cache_folder(*parts: str) -> Path:
     root = os.environ.get("VIDBENCH_CACHE") or platformdirs.user_cache_dir("vidbench")
@@ -67,7 +69,7 @@ def content_digest(path: Path) -> str:
 
 
 def visible_files(root: Path) -> Iterator[Path]:
-    """The files below `root` in a fixed order, through links, leaving out system clutter."""
+    """The files below `root` in a fixed order, through links, without clutter or our runs."""
     if root.is_file():
         yield root
     seen = set()
@@ -78,7 +80,8 @@ def visible_files(root: Path) -> Iterator[Path]:
             for name in folders
             if not is_clutter(name) and os.path.realpath(Path(folder, name)) not in seen
         )
-        yield from (Path(folder, name) for name in sorted(names) if not is_clutter(name))
+        if not set(names) >= RUN_FILES:
+            yield from (Path(folder, name) for name in sorted(names) if not is_clutter(name))
 
 
 def is_clutter(name: str) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmark.data.clips import Frames
+from benchmark.data.clips import Frames, to_levels
 from benchmark.errors import Refusal
 from benchmark.files.pairing import has_colour, is_colourless
 from benchmark.files.readers import open_clip_files, split_key
@@ -69,7 +69,7 @@ class FileTruth:
         for part in self.files.parts(index):
             if part.dtype != np.uint8:
                 self._watch.add(torch.tensor(part[None]), [self.names[index]])
-                part = np.rint(part.clip(0, 1) * 255).astype(np.uint8)
+                part = to_levels(part)
             if channels == 1 and has_colour(part):
                 raise Refusal(
                     f"{self.files.describe(index)} has colour, but the first clip is grey"

@@ -62,9 +62,8 @@ class Trainer:
         torch.manual_seed(recipe.seed)
         kind = look_up("architecture", recipe.architecture, ARCHITECTURES)
         self.model = kind(validate(kind.config_type, recipe.config, "the recipe's config"))
-        fits = self.model.accepts(*self.protocol.frame_shape)
-        if not fits or self.model.frames_read > self.protocol.context:
-            raise Refusal(f"the recipe's config does not fit the clips of {self.protocol.name}")
+        if cause := self.model.misfit(self.protocol.context, *self.protocol.frame_shape):
+            raise Refusal(f"the recipe's model does not fit {self.protocol.name}: {cause}")
         # All built now, so that a mistake in a late stage does not wait for the early ones.
         self.objectives = [self._build_objective(stage) for stage in recipe.stages]
         self.batches = Batches(self.protocol, data, partial)

@@ -23,7 +23,9 @@ def build(variant: str, setup: Setup) -> Vptr:
     if "recurrence" in options:
         changed = dict(model.config) | {"recurrence": options["recurrence"]}
         model.config = validate(VptrConfig, changed, "--option")
-    model.cached = bool(options.get("cached", True))
+    model.cached = options.get("cached", True)
+    if not isinstance(model.cached, bool):
+        raise Refusal(f"the option cached is true or false, not {model.cached!r}")
     return ready(model, setup)
 
 

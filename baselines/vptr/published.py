@@ -59,7 +59,10 @@ def import_model(
 ) -> Vptr:
     """The VPTR in a folder that holds an autoencoder's file and a Transformer's."""
     if data_set not in SETTINGS:
-        raise Refusal(f"the authors' checkpoints are for {', '.join(SETTINGS)}, not for {data_set}")
+        raise Refusal(
+            f"{folder}: the authors' files do not say which data set they belong to; "
+            f"name a protocol of {', '.join(SETTINGS)}"
+        )
     files = {path: read_modules(path) for path in visible_files(folder) if path.suffix == ".tar"}
     coders = [path for path, modules in files.items() if ENCODER in modules]
     transformers = [path for path, modules in files.items() if TRANSFORMER in modules]

@@ -1,5 +1,6 @@
 """What every command shares: any failure ends in one line and a non-zero exit."""
 
+import io
 import os
 import signal
 import sys
@@ -25,6 +26,9 @@ def new_app(description: str | None = None) -> typer.Typer:
 def run(app: typer.Typer, name: str) -> None:
     # A scheduler's request to stop then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Tables hold arrows and users' text, which not every console's encoding has.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name=name)
     except SystemExit as ending:

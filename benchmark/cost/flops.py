@@ -8,7 +8,7 @@ makes the count unknown.
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,12 +16,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import FlopCounterMode, flop_registry
+from torch.utils.flop_counter import flop_registry, shape_wrapper
 
 aten = torch.ops.aten
 HEAVY = re.compile(
     r"conv(olution|\d|_)|mm(_|$)|matmul|linear$|attention|rnn|lstm|gru|fft|linalg_(?!vector_norm)|dist|sparse"
 )
+LIGHT_NAMESPACES = ("aten", "prim", "prims", "profiler", "c10d")
 # The ways in which a tensor's values reach code that torch does not run.
 EXITS = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
 
@@ -29,8 +30,6 @@ EXITS = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
 @dataclass
 class Count:
     flops: int | None = None
-    left_torch: bool = False
-    uncounted: set[str] = field(default_factory=set)
     # Those that the work read, whether or not a module holds them.
     parameters: set[torch.nn.Parameter] = field(default_factory=set)
 
@@ -62,30 +61,37 @@ FORMULAS: dict[Any, Callable[..., int]] = {
 }
 
 
-class _WatchOperators(TorchDispatchMode):
+class _CountOperators(TorchDispatchMode):
+    """In place of `FlopCounterMode`, whose module hooks fail on views of parameters."""
+
     def __init__(self, count: Count) -> None:
         super().__init__()
-        self.count = count
+        self.count, self.total, self.complete = count, 0, True
+        self.formulas = flop_registry | {key: shape_wrapper(each) for key, each in FORMULAS.items()}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.count.parameters.update(each for each in args if isinstance(each, torch.nn.Parameter))
-        operator = func.overloadpacket
-        foreign = func.namespace not in ("aten", "prim", "prims", "profiler", "c10d")
-        known = operator in flop_registry or operator in FORMULAS
-        if not known and (foreign or HEAVY.search(operator.__name__)):
-            self.count.uncounted.add(operator.__name__)
-        return func(*args, **kwargs or {})
+        operator, kwargs = func.overloadpacket, kwargs or {}
+        if operator not in self.formulas and func.namespace != "prim":
+            # In inference mode, composite operators such as `linear` arrive whole.
+            with self:
+                if (output := func.decompose(*args, **kwargs)) is not NotImplemented:
+                    return output
+        output = func(*args, **kwargs)
+        if operator in self.formulas:
+            self.total += self.formulas[operator](*args, **kwargs, out_val=output)
+        elif func.namespace not in LIGHT_NAMESPACES or HEAVY.search(operator.__name__):
+            self.complete = False
+        return output
 
 
 class _WatchExits(TorchFunctionMode):
-    def __init__(self, count: Count) -> None:
-        super().__init__()
-        self.count = count
+    left_torch = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # Sizes and indices leave torch all the time; only a sizeable tensor carries work.
         if getattr(func, "__name__", "") in EXITS and args[0].numel() >= 64:
-            self.count.left_torch = True
+            self.left_torch = True
         return func(*args, **kwargs or {})
 
 
@@ -93,20 +99,18 @@ class _WatchExits(TorchFunctionMode):
 def count_flops() -> Iterator[Count]:
     """Count the block's work. `flops` is set on leaving it, and stays None if any went unseen."""
     count = Count()
-    counter = FlopCounterMode(display=False, custom_mapping=FORMULAS)
-    with ExitStack() as stack:
-        stack.callback(
-            torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
-        )
-        torch.backends.mha.set_fastpath_enabled(False)
-        for context in (
+    operators, exits = _CountOperators(count), _WatchExits()
+    fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with (
             sdpa_kernel(SDPBackend.MATH),
             torch.compiler.set_stance("force_eager"),
-            _WatchOperators(count),
-            counter,
-            _WatchExits(count),
+            operators,
+            exits,
         ):
-            stack.enter_context(context)
-        yield count
-    if not (count.left_torch or count.uncounted):
-        count.flops = counter.get_total_flops()
+            yield count
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast_path)
+    if operators.complete and not exits.left_torch:
+        count.flops = operators.total

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.data.clips import Clip, Frames, centred_windows
+from benchmark.data.clips import Clip, Frames, Missing, centred_windows
 from benchmark.data.download import Download
 from benchmark.data.source import Source
 from benchmark.data.tfrecord import byte_features, read_records
@@ -21,6 +21,7 @@ SHA256 = "c6f8d164ab2be07174ef597e3e070d7466f3142caddc467b6af119b9458cd9cd"
 MEMBERS = {"test": "test/traj_0_to_255.tfrecords", "validation": "train/traj_256_to_511.tfrecords"}
 SHAPE = (30, 3, 64, 64)
 VIDEOS_PER_FILE = 256
+VIDEOS = {"test": 256, "validation": 256, "train": 43_008}
 
 
 def _check_records(path: Path) -> None:
@@ -39,16 +40,20 @@ class Bair(Source):
             return (Download(URL, f"sha256:{SHA256}"),)
         return (Download(URL, check=_check_records, member=MEMBERS[self.split]),)
 
-    def read(self, data: Path) -> Iterator[Clip]:
+    def read(self, data: Path) -> Iterator[Clip | Missing]:
         entries = list_entries(data, open_archives=(".tar",))
         records = [entry for entry in entries if entry.suffix == ".tfrecords"]
+        count = 0
         for number, frames in self._from_records(records) if records else self._from_pngs(entries):
+            count += 1
             video = f"traj_{number:05}"
             if self.split == "train":
                 yield Clip(video, video, frames)
                 continue
             for start in centred_windows(len(frames), self.protocol.frames):
                 yield Clip(f"{video}_{start:02}", video, frames[start:][: self.protocol.frames])
+        if 0 < count < (expected := VIDEOS[self.split]):
+            yield Missing(f"{data.name} has {count:,} of its {expected:,} {self.split} videos")
 
     def _from_records(self, entries: list[Entry]) -> Iterator[tuple[int, Frames]]:
         files = {}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from benchmark.progress import progress
 from benchmark.protocols import Protocol, Split
 from benchmark.storage import cache_folder, staged, visible_files, write_text
 
+WRITTEN_BYTES = 2**22
 FEATURES = datasets.Features(
     {
         "name": datasets.Value("string"),
@@ -65,18 +67,16 @@ def open_clips(
     """The clips in `data`, or else the protocol's own, or else those that `prepare` stored."""
     source = open_source(protocol, split)
     data = data or source.own_data()
-    folder = None if data else _default_folder(source)
-    if folder is None:
-        if data is None:
-            if not download:
-                flag = "" if split == "test" else f" --split {split}"
-                raise Refusal(
-                    f"{protocol.name} needs {source.origin}: pass --data, "
-                    f"or run `vidbench prepare --protocol {protocol.name}{flag}` to download it"
-                )
-            data = fetch(source.downloads(), source.download_folder)
-        folder = _build_once(source, data, partial)
-    clips = PreparedClips(folder)
+    clips = _read_through_cache(source, data, partial) if data else _default_clips(source)
+    if download and not data and (clips is None or (clips.missing and not partial)):
+        downloaded = fetch(source.downloads(), source.download_folder)
+        clips = _read_through_cache(source, downloaded, partial)
+    if clips is None:
+        flag = "" if split == "test" else f" --split {split}"
+        raise Refusal(
+            f"{protocol.name} needs {source.origin}: pass --data, "
+            f"or run `vidbench prepare --protocol {protocol.name}{flag}` to download it"
+        )
     if clips.missing and not partial:
         raise _incomplete(protocol, clips.missing[0])
     return clips
@@ -110,10 +110,11 @@ def _home(source: Source) -> Path:
     return cache_folder("clips", source.protocol.name, f"v{source.protocol.version}-{source.split}")
 
 
-def _default_folder(source: Source) -> Path | None:
+def _default_clips(source: Source) -> PreparedClips | None:
     pointer = _home(source) / "default"
-    if pointer.exists() and (folder := pointer.with_name(pointer.read_text())).exists():
-        return folder
+    with FileLock(pointer.with_name(".lock")):
+        if pointer.exists() and (folder := pointer.with_name(pointer.read_text())).exists():
+            return PreparedClips(folder)
     return None
 
 
@@ -123,23 +124,27 @@ def _incomplete(protocol: Protocol, cause: str) -> Refusal:
     )
 
 
-def _build_once(source: Source, data: Path, partial: bool) -> Path:
+def _read_through_cache(source: Source, data: Path, partial: bool) -> PreparedClips:
     if not data.exists():
         raise Refusal(f"{data} does not exist; {source.protocol.name} needs {source.origin}")
     fingerprint = hashlib.sha256(source.identity().encode())
     for file in visible_files(data.resolve()):
         status = file.stat()
         fingerprint.update(ascii((file, status.st_size, status.st_mtime_ns)).encode())
-    folder = _home(source) / fingerprint.hexdigest()[:16]
+    # One copy for each place that data is read from, so that changed files replace their old one.
+    folder = _home(source) / hashlib.sha256(bytes(data.resolve())).hexdigest()[:16]
+    stamp = folder / fingerprint.hexdigest()
     with FileLock(folder.with_name(".lock")):
-        if not folder.exists():
+        if not stamp.exists():
             # Under the lock, any scratch folder is what a killed run left.
             for abandoned in folder.parent.glob(".*.partial"):
                 shutil.rmtree(abandoned)
             with staged(folder) as scratch:
                 scratch.mkdir()
                 _write(source, data, partial, scratch)
-    return folder
+                (scratch / stamp.name).touch()
+                shutil.rmtree(folder, ignore_errors=True)
+        return PreparedClips(folder)
 
 
 def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
@@ -147,8 +152,9 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
     expected = protocol.clips if source.split == "test" else None
     missing, pixels, count = [], PixelHash(), 0
     path = str(folder / "clips.arrow")
+    together = max(1, WRITTEN_BYTES // (protocol.frames * math.prod(protocol.frame_shape)))
     with (
-        ArrowWriter(features=FEATURES, path=path, writer_batch_size=16) as writer,
+        ArrowWriter(features=FEATURES, path=path, writer_batch_size=together) as writer,
         progress(f"Preparing {protocol.name}", expected) as advance,
     ):
         for clip in source.read(data):

@@ -55,6 +55,13 @@ class PixelHash:
         return self._state.hexdigest()
 
 
+def to_levels(frames: NDArray) -> Frames:
+    """Floats on [0, 1] are clamped and rounded; integers are levels already."""
+    if frames.dtype.kind == "f":
+        frames = np.rint(frames.clip(0, 1) * 255)
+    return frames.astype(np.uint8, copy=False)
+
+
 def centred_windows(length: int, size: int) -> range:
     """Starts of back-to-back windows, with the spare frames shared between both ends."""
     return range(length % size // 2, length - size + 1, size)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.data.clips import Clip, ClipSet, Frames
+from benchmark.data.clips import Clip, ClipSet, Frames, to_levels
 from benchmark.data.download import Download
 from benchmark.data.moving_digits import DIGIT, generate
 from benchmark.data.source import Source
 from benchmark.errors import Refusal, blaming
-from benchmark.files.arrays import map_npy, npz_members
+from benchmark.files.arrays import NpyArray, npz_members
 from benchmark.files.entries import Entry, check_gzip, list_entries
 from benchmark.storage import cache_folder
 
@@ -115,7 +115,7 @@ class Toronto(Bundled):
             e3d = any(each.suffix == ".npz" for each in entries)
             hint = "; an .npz is E3D-LSTM's set, which is the protocol mmnist-e3d" if e3d else ""
             raise Refusal(f"{data} does not hold {TORONTO.name}{hint}")
-        array = map_npy(entry)
+        array = NpyArray(entry).values
         if array.dtype != np.uint8 or (array.shape[:1] + array.shape[2:]) != (20, 64, 64):
             found = f"{array.dtype} {array.shape}"
             raise Refusal(f"{entry} is {found}, not Toronto's uint8 (20, 10000, 64, 64)")
@@ -157,13 +157,17 @@ class E3d(Source):
         members = npz_members(path)
         if not {"input_raw_data", "clips"} <= members.keys():
             raise Refusal(f"{path} lacks the arrays input_raw_data and clips of E3D-LSTM's files")
-        past = map_npy(members["input_raw_data"])
-        future = map_npy(members["output_raw_data"]) if "output_raw_data" in members else past
+        past = NpyArray(members["input_raw_data"]).values
+        future = (
+            NpyArray(members["output_raw_data"]).values if "output_raw_data" in members else past
+        )
         with blaming(f"{path} is not laid out as E3D-LSTM's files are"):
-            for (first, given), (later, asked) in zip(*map_npy(members["clips"]), strict=True):
+            for (first, given), (later, asked) in zip(
+                *NpyArray(members["clips"]).values, strict=True
+            ):
                 frames = np.concatenate([past[first:][:given], future[later:][:asked]])
                 if frames.shape != (20, 1, 64, 64) or given != 10:
                     raise ValueError(f"a clip is {frames.shape}, not (20, 1, 64, 64)")
                 if frames.dtype != np.uint8 and not 0 <= frames.min() <= frames.max() <= 1:
                     raise ValueError(f"its pixels span {frames.min():g} to {frames.max():g}")
-                yield frames if frames.dtype == np.uint8 else np.rint(frames * 255).astype(np.uint8)
+                yield to_levels(frames)

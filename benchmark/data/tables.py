@@ -8,8 +8,9 @@ from typing import IO, Any
 
 import datasets
 import numpy as np
+from pyarrow.parquet import read_schema
 
-from benchmark.data.clips import Frames
+from benchmark.data.clips import Frames, to_levels
 from benchmark.errors import Refusal, blaming, look_up
 from benchmark.files.images import decode_image
 from benchmark.files.layouts import infer_layout
@@ -20,7 +21,11 @@ MARKERS = ("state.json", "dataset_dict.json")
 
 
 def is_table(data: Path) -> bool:
-    return _is_saved(data) or bool(_parquet_files(data))
+    """A Parquet file of labels beside the videos does not make one."""
+    with blaming(f"{data} has an unreadable Parquet file"):
+        schemas = map(read_schema, _parquet_files(data))
+        tables = (datasets.Features.from_arrow_schema(schema).values() for schema in schemas)
+        return _is_saved(data) or any(_holds_frames(each) for table in tables for each in table)
 
 
 def _is_saved(data: Path) -> bool:
@@ -89,4 +94,4 @@ def _array_frames(array: np.ndarray, source: str) -> Frames:
     peak = 1 if frames.dtype.kind == "f" else 255
     if not 0 <= frames.min() <= frames.max() <= peak:
         raise Refusal(f"{source} spans {frames.min():g} to {frames.max():g}, not 0 to {peak}")
-    return np.rint(frames * (255 / peak)).astype(np.uint8)
+    return to_levels(frames)

@@ -2,6 +2,9 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +20,39 @@ from benchmark.storage import cache_folder
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
 
 
+class NpyArray:
+    """Knows its shape from the header, so that a wrong one is refused before any unpacking."""
+
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        with self._opened() as file:
+            old = npy.read_magic(file) == (1, 0)
+            header = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            self.shape, self._fortran, self._dtype = header
+            self._offset = file.tell()
+            if self._dtype.hasobject:
+                raise ValueError("it holds pickled objects; save one array of numbers")
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        with blaming(f"{self._entry} is not a whole NumPy array"), self._entry.open() as file:
+            yield file
+
+    @cached_property
+    def values(self) -> NDArray:
+        # The mapping outlives the nameless copy, and the system frees both afterwards.
+        with self._opened() as file, ExitStack() as stack:
+            if self._entry.archive:
+                copy = stack.enter_context(tempfile.TemporaryFile(dir=cache_folder()))
+                shutil.copyfileobj(file, copy)
+                file = copy
+            order: Any = "F" if self._fortran else "C"
+            return np.asarray(np.memmap(file, self._dtype, "r", self._offset, self.shape, order))
+
+    def __getitem__(self, index: Any) -> NDArray:
+        return self.values[index]
+
+
 class SafetensorsArray:
     """Reads through torch, because NumPy has no bfloat16."""
 
@@ -29,15 +65,15 @@ class SafetensorsArray:
         return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
 
 
-def open_array(path: Path, key: str | None = None) -> NDArray | SafetensorsArray:
+def open_array(path: Path, key: str | None = None) -> NpyArray | SafetensorsArray:
     """The array in a file. `key` chooses among several."""
     if path.suffix.lower() == ".safetensors":
         with blaming(f"{path} is not a whole safetensors file"):
             return SafetensorsArray(path, _choose(path, safe_open(path, "np").keys(), key))
     if path.suffix.lower() == ".npz":
         members = npz_members(path)
-        return map_npy(members[_choose(path, list(members), key)])
-    return map_npy(Entry.at(path))
+        return NpyArray(members[_choose(path, list(members), key)])
+    return NpyArray(Entry.at(path))
 
 
 def _choose(path: Path, keys: list[str], key: str | None) -> str:
@@ -50,23 +86,3 @@ def _choose(path: Path, keys: list[str], key: str | None) -> str:
 
 def npz_members(path: Path) -> dict[str, Entry]:
     return {entry.member.removesuffix(".npy"): entry for entry in list_archive(path)}
-
-
-def map_npy(entry: Entry) -> NDArray:
-    with blaming(f"{entry} is not a whole NumPy array"), entry.open() as file:
-        if entry.archive is None:
-            return _map(file)
-        # The mapping outlives the nameless file, and the system frees both afterwards.
-        with tempfile.TemporaryFile(dir=cache_folder()) as copy:
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            return _map(copy)
-
-
-def _map(file: IO[bytes]) -> NDArray:
-    first_version = npy.read_magic(file) == (1, 0)
-    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, fortran, dtype = read_header(file)
-    if dtype.hasobject:
-        raise ValueError("it holds pickled objects; save one array of numbers")
-    return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C"))

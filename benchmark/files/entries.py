@@ -88,7 +88,7 @@ def list_archive(path: Path) -> list[Entry]:
 
 def _members(path: Path) -> Iterator[tuple[Entry, int]]:
     # Entries keep their archive open for as long as they live.
-    if ".tar" in path.name.lower():
+    if path.name.lower().endswith((".tar", ".tar.gz")):
         tar = tarfile.open(path)  # noqa: SIM115
         for item in filter(tarfile.TarInfo.isfile, tar):
             yield Entry(path, item.name.removeprefix("./"), tar, item), item.size

@@ -18,6 +18,12 @@ def pair_clips(
     found = predicted.names
     place = {name: index for index, name in enumerate(names)}
     if predicted.is_named and place.keys() >= set(found):
+        numbers = _numbers(names)
+        if partial and ordered and numbers and numbers[0] == 0 and found == names[1:][: len(found)]:
+            raise Refusal(
+                f"{source} starts at {found[0]}, which could be the first clip or the second; "
+                f"number the clips from {names[0]}"
+            )
         pairs = dict(sorted((place[name], index) for index, name in enumerate(found)))
     elif not predicted.is_named or _numbered_alike(found, names, ordered):
         pairs = {index: index for index in range(len(found))}

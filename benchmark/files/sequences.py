@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from posixpath import commonpath
 
 import numpy as np
@@ -41,10 +41,10 @@ class Sequence:
     def numbered(self) -> dict[int, Entry]:
         """The images in order, by the one number in their names that varies."""
         limits.check_length(self, len(self.files))
-        numbers = [re.findall(r"\d+", file.name.rpartition(".")[0]) for file in self.files]
+        numbers = [re.findall(r"\d+", _stem(file.name)) for file in self.files]
         if len(self.files) == 1:
             return {int(numbers[0][0]) if numbers[0] else 0: self.files[0]}
-        patterns = {re.sub(r"\d+", "#", file.name.rpartition(".")[0]) for file in self.files}
+        patterns = set(map(_pattern, self.files))
         if len(patterns) > 1:
             kinds = " and ".join(sorted(patterns)[:2])
             raise Refusal(f"{self} mixes images named {kinds}; keep one numbered series there")
@@ -98,21 +98,24 @@ def _stack(frames: list[Frames]) -> Frames:
 
 def find_sequences(entries: list[Entry]) -> dict[str, Sequence]:
     """Sequences in natural order, named by their path below the folder that they all share."""
-    folders = defaultdict(list)
+    images, videos = defaultdict(list), defaultdict(list)
     for entry in entries:
-        if entry.suffix in IMAGE_SUFFIXES:
-            folders[entry.folder].append(entry)
-    videos = [entry for entry in entries if entry.suffix in VIDEO_SUFFIXES]
-    # A picture beside the clips (a plot, a cover) is not a clip.
-    holders = {_parent(folder) for folder in folders if folder}
-    holders |= {video.folder for video in videos if len(folders.get(video.folder, ())) == 1}
-    found = {name: files for name, files in folders.items() if name not in holders}
-    frame_folders = set(found)
-    for video in videos:
-        name = video.member.rpartition(".")[0]
-        if video.folder in frame_folders:
-            continue  # A preview of the frames beside it.
-        if name in found:
+        if entry.suffix in IMAGE_SUFFIXES + VIDEO_SUFFIXES:
+            (images if entry.suffix in IMAGE_SUFFIXES else videos)[entry.folder].append(entry)
+    holders = {ancestor for folder in (*images, *videos) for ancestor in _ancestors(folder)}
+    found = {}
+    for folder, files in images.items():
+        thumbnails = {_stem(video.member) for video in videos[folder]}
+        frames = [file for file in files if _stem(file.member) not in thumbnails]
+        if folder in holders or videos[folder]:
+            if len(frames) == len(set(map(_pattern, frames))):
+                continue  # No series, but pictures beside the clips: a plot, a cover.
+            if folder in holders or len(videos[folder]) > 1:
+                raise Refusal(f"{Sequence(files)} holds both numbered frames and further clips")
+            videos[folder].clear()  # A preview of the frames beside it.
+        found[folder] = frames
+    for video in chain.from_iterable(videos.values()):
+        if (name := _stem(video.member)) in found:
             raise Refusal(f"{video} and {Sequence(found[name])} are both named {name}")
         found[name] = [video]
     shared = commonpath([_parent(name) for name in found]) if found else ""
@@ -120,6 +123,19 @@ def find_sequences(entries: list[Entry]) -> dict[str, Sequence]:
         name.removeprefix(shared).lstrip("/") or found[name][0].root.stem: Sequence(found[name])
         for name in natsorted(found)
     }
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def _pattern(file: Entry) -> str:
+    return re.sub(r"\d+", "#", _stem(file.name))
+
+
+def _ancestors(folder: str) -> Iterator[str]:
+    while folder:
+        yield (folder := _parent(folder))
 
 
 def _parent(name: str) -> str:

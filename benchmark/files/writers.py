@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from benchmark.data.clips import to_levels
 from benchmark.errors import Refusal
 from benchmark.files.arrays import ARRAY_SUFFIXES
 from benchmark.files.images import encode_png
@@ -81,9 +82,7 @@ def _frame_writer(names: list[str], store: Callable[[str, bytes], None]) -> Writ
     remaining = iter(names)
 
     def write(batch: NDArray) -> None:
-        if batch.dtype != np.uint8:
-            batch = np.rint(batch.clip(0, 1) * 255).astype(np.uint8)
-        for clip, name in zip(batch, remaining, strict=False):
+        for clip, name in zip(to_levels(batch), remaining, strict=False):
             for step, frame in enumerate(clip):
                 store(f"{name}/{step:05}.png", encode_png(frame))
 

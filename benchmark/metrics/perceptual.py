@@ -8,7 +8,6 @@ from torch import Tensor
 
 from benchmark.cpu_convolution import FixedConvolution
 from benchmark.devices import full_precision
-from benchmark.errors import look_up
 from benchmark.metrics.backbones import BACKBONES, Stage, load_calibration
 
 SHIFT, SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
@@ -19,7 +18,7 @@ GROUP_PIXELS, CPU_STAGE_VALUES = 2**18, 2**20
 
 class Lpips:
     def __init__(self, net: str, device: torch.device) -> None:
-        backbone = look_up("LPIPS network", net, BACKBONES)
+        backbone = BACKBONES[net]
         weights = backbone.load()
         self.stages, self.device = backbone.stages, device
         self.layers = {

@@ -1,12 +1,16 @@
-"""Imports a model's code from its folder, apart from every other model's."""
+"""Imports a model's code as a package of its own.
 
-import hashlib
+Research code imports its neighbours by bare names such as `network` or `datasets`. Through
+`sys.path` those would collide with another model's and with installed packages, so the model's
+modules get an `import` statement that looks in their own folder first.
+"""
+
+import builtins
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from importlib import import_module, invalidate_caches
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,47 +18,61 @@ from typing import Any
 from benchmark.errors import Refusal
 from benchmark.models.manifest import ModelEntry, Setup
 
-PACKAGE_PREFIX = "_vidbench_model_"
-_on_path: list[Path] = []
+
+class ModelPackage:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, f"_vidbench_model_{id(self):x}"
+        spec = ModuleSpec(self.name, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules[self.name] = module_from_spec(spec)
+        sys.meta_path.insert(0, self)
+        invalidate_caches()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
+        spec = PathFinder.find_spec(name, path) if name.startswith(f"{self.name}.") else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.loader.path, self._import)
+        return spec
+
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
+        top = name.partition(".")[0]
+        if level or not self._holds(top):
+            return __import__(name, globals, locals, fromlist, level)
+        module = __import__(f"{self.name}.{name}", fromlist=fromlist)
+        return module if fromlist else sys.modules[f"{self.name}.{top}"]
+
+    def _holds(self, name: str) -> bool:
+        path = self.folder / name
+        if path.is_dir() and name in ("benchmark", "baselines"):
+            return False
+        if path.with_suffix(".py").is_file() or (path / "__init__.py").is_file():
+            return True
+        # As in Python itself, a folder without `__init__.py` gives way to a real package.
+        return path.is_dir() and not getattr(find_spec(name), "origin", None)
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, path: str, importer: Callable[..., ModuleType]) -> None:
+        super().__init__(name, path)
+        self.importer = importer
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self.importer}
+        super().exec_module(module)
 
 
 def import_builder(entry: ModelEntry) -> Callable[[Setup], Any]:
-    """Import the entry as part of a package of its own, so that two `model.py` never collide."""
     file, function = entry.declared.entry.rsplit(":", 1)
-    folder = entry.folder.resolve()
-    if not (folder / file).is_file():
+    if not (entry.folder / file).is_file():
         raise Refusal(f"{entry.name}: its entry {entry.folder / file} does not exist")
-    package = f"{PACKAGE_PREFIX}{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
-    _forget_model_modules()
-    spec = ModuleSpec(package, None, is_package=True)
-    spec.submodule_search_locations = [str(folder)]
-    sys.modules[package] = module_from_spec(spec)
-    # Research code imports its neighbours by their bare names, so its folder goes on the path.
-    sys.path.insert(0, str(folder))
-    _on_path.append(folder)
-    invalidate_caches()
-    module = import_module(".".join([package, *Path(file).with_suffix("").parts]))
+    path = (entry.folder / file).resolve()
+    # An entry outside the folder takes its neighbours from where it lies.
+    root = folder if path.is_relative_to(folder := entry.folder.resolve()) else path.parent
+    parts = path.relative_to(root).with_suffix("").parts
+    module = import_module(".".join([ModelPackage(root).name, *parts]))
     if not hasattr(module, function):
         raise Refusal(f"{entry.name}: {entry.folder / file} has no function {function}")
     builder: Callable[[Setup], Any] = getattr(module, function)
     return builder
-
-
-def _forget_model_modules() -> None:
-    """Drop the last model's neighbours, or the next model's `network.py` would be that one's."""
-    while _on_path:
-        folder = _on_path.pop()
-        with suppress(ValueError):
-            sys.path.remove(str(folder))
-        neighbours = {path.stem for path in folder.glob("*")}
-        neighbours -= {"benchmark", "baselines", "__main__"}
-        own = {top for top in neighbours & sys.modules.keys() if _lies_in(sys.modules[top], folder)}
-        for name in list(sys.modules):
-            if name.startswith(PACKAGE_PREFIX) or name.partition(".")[0] in own:
-                del sys.modules[name]
-
-
-def _lies_in(module: ModuleType, folder: Path) -> bool:
-    names = vars(module)
-    places = [names["__file__"]] if names.get("__file__") else names.get("__path__", ())
-    return any(Path(place).is_relative_to(folder) for place in places)

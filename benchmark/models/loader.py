@@ -67,6 +67,10 @@ def load(
         )
     chosen = choose_weights(entry, protocol.weights, weights)
     path = chosen.locate() if chosen else None
+    for key, value in (options or {}).items():
+        default = entry.declared.options.get(key, "")
+        if isinstance(value, str) and not isinstance(default, str):
+            raise Refusal(f"the option {key} is the text {value!r}, but its default is {default!r}")
     merged = entry.declared.options | (options or {})
     shapes = protocol.context, protocol.steps, *protocol.frame_shape
     with running(entry.name):

@@ -24,22 +24,25 @@ class Weights:
     @property
     def label(self) -> str:
         """The reference without the user's own folders, which a shared result should not reveal."""
-        public = self.hub or (self.declared and not Path(self.reference).is_absolute())
+        public = self.hub or (self.declared and not Path(self.reference).expanduser().is_absolute())
         return self.reference if public else Path(self.reference).name
+
+    @property
+    def _local(self) -> Path:
+        return self.base / Path(self.reference).expanduser()
 
     def locate(self) -> Path:
         if self.hub:
             return self.hub.fetch()
-        path = self.base / Path(self.reference).expanduser()
-        if not path.exists():
-            raise Refusal(f"the weights {path} do not exist")
-        return path
+        if not self._local.exists():
+            raise Refusal(f"the weights {self._local} do not exist")
+        return self._local
 
     def are_those_of(self, label: str | None, sha256: str | None) -> bool:
         """Whether a result was made with them, judged without a network."""
         if self.hub:
             return self.hub.sha256 == sha256 if self.hub.sha256 else self.reference == label
-        return (self.base / self.reference).exists() and content_digest(self.locate()) == sha256
+        return self._local.exists() and content_digest(self._local) == sha256
 
 
 def choose_weights(

@@ -23,7 +23,7 @@ class Custom(Declaration):
     name: str | None = Field(None, pattern=f"^{NAME}$")
     description: str = "Your own videos"
     version: PositiveInt = 1
-    data: str
+    data: str = Field(min_length=1)
     context: PositiveInt
     steps: PositiveInt
     size: Size

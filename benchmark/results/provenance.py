@@ -14,7 +14,7 @@ LIBRARIES = ("torch", "numpy", "pillow", "av", "lpips")
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def versions() -> dict[str, str]:

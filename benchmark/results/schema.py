@@ -78,7 +78,7 @@ class Result(Record):
         return [("protocol", self.protocol), ("model", self.model), *means.items()]
 
     def to_line(self) -> str:
-        return self.model_dump_json(exclude={"per_clip"})
+        return self.model_dump_json(exclude={"per_clip"}, ensure_ascii=True)
 
     def to_file_text(self) -> str:
         """One line for each field, which keeps both the file and its diffs short."""

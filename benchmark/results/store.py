@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -13,16 +14,15 @@ from benchmark.storage import staged, write_text
 RESULTS = Path("results")
 
 
-def write_run(result: Result, out: Path, illustrate: Callable[[Path], None]) -> Path:
-    """Write a new folder below `out`, whole or not at all."""
+@contextmanager
+def new_run(result: Result, out: Path) -> Iterator[tuple[Path, Path]]:
+    """Give a new run folder's name, and the scratch folder that takes it if the block ends well."""
     convention = [] if result.convention == STANDARD else [result.convention]
     parts = f"{datetime.now():%Y%m%d-%H%M%S}", result.protocol, result.model, *convention
     folder = out / re.sub(r"[^\w.-]", "_", "-".join([*parts, secrets.token_hex(2)]))
     with staged(folder) as scratch:
-        scratch.mkdir()
         write_text(scratch / "result.json", result.to_file_text())
-        illustrate(scratch)
-    return folder
+        yield folder, scratch
 
 
 def record(result: Result) -> Path:

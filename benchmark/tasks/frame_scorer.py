@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.conventions import Convention
+from benchmark.data.clips import to_levels
 from benchmark.metrics.frames import RangeWatch, to_unit
 from benchmark.metrics.measures import OVER_CLIP, Comparison, warm_up
 from benchmark.results.schema import Result
@@ -71,8 +72,9 @@ class FrameScorer(Scorer):
                 clip = batch.frames[row : row + 1]
                 given = self.task.inputs(clip)[0, -EXAMPLE_FRAMES:].copy()
                 truth = self.task.targets(clip)[0, :EXAMPLE_FRAMES].copy()
-                shown = (each[row, :EXAMPLE_FRAMES].clamp(0, 1) * 255 for each in predictions)
-                levels = [each.round().byte().cpu().numpy() for each in shown]
+                levels = [
+                    to_levels(each[row, :EXAMPLE_FRAMES].cpu().numpy()) for each in predictions
+                ]
                 self.examples[index] = batch.names[row], given, truth, levels
 
     def over_clip(self, convention: str, key: str, values: NDArray) -> NDArray:

@@ -73,6 +73,15 @@ def test_a_stale_result_is_shown_but_not_ranked(board, change, reason):
     assert (dark[:2], grey[:2]) == (["1", "dark"], [f"stale: the {reason}", "grey"])
 
 
+def test_rows_on_other_clips_of_a_users_protocol_are_not_ranked_together(board):
+    append("own.toml", "stride = 1")
+    benchmark.evaluate("dark", "own.toml", record=True)
+    assert [row[:2] for row in board()[:2]] == [
+        ["1", "dark"],
+        ["stale: the protocol has changed", "grey"],
+    ]
+
+
 def test_changed_code_alone_is_not_stale(board):
     append("submissions/grey/model.py", "# A comment.")
     assert board()[0][:2] == ["1", "grey"]

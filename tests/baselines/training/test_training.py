@@ -75,8 +75,7 @@ def test_every_recipe_builds_a_model_that_fits_its_protocol(name):
     kind, protocol = ARCHITECTURES[recipe.architecture], PROTOCOLS[recipe.protocol]
     with torch.device("meta"):
         model = kind(kind.config_type(**recipe.config))
-    assert model.accepts(*protocol.frame_shape)
-    assert model.frames_read <= protocol.context
+    assert model.misfit(protocol.context, *protocol.frame_shape) is None
     published = {
         "vptr_nar-mmnist-paper": 118_368_576 + 48_361_441,
         "vptr_far-kth-paper": 88_012_800 + 48_361_441,

@@ -111,6 +111,11 @@ def test_a_bad_file_is_refused_and_none_of_it_runs(vidbench, folder, damage, mes
     assert not Path("ran").exists()
 
 
+def test_the_data_set_is_asked_for_and_never_assumed(folder):
+    with pytest.raises(Refusal, match="name a protocol"):
+        benchmark.load_model("vptr_nar", weights=folder("ae_gray", "nar_rpe"))
+
+
 def test_another_data_sets_checkpoint_is_refused(folder):
     with pytest.raises(Refusal, match="another data set"):
         benchmark.load_model("vptr_nar", "bair", folder("ae_gray", "nar_rpe"))

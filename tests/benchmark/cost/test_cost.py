@@ -50,6 +50,14 @@ def test_unseen_work_is_unknown_not_zero(work):
     assert flops_of(work) is None
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_learned_queries(mode):
+    layer, queries = nn.Linear(8, 4), nn.Parameter(torch.ones(3, 8))
+    with mode(), count_flops() as count:
+        layer(queries.expand(2, -1, -1))
+    assert count.flops == 2 * 6 * 8 * 4
+
+
 def test_a_function_that_hides_its_network_is_still_measured():
     shared = nn.Conv2d(10, 10, 1)
     gain = nn.Parameter(torch.zeros(1))

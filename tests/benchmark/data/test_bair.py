@@ -38,6 +38,13 @@ def test_every_layout_gives_the_same_clips(shared, frames):
     assert same_clips(clips_of("bair", "bair.tar", "train"), {"traj_00512": frames[..., ::-1]})
 
 
+def test_a_part_of_the_training_split_is_incomplete(vidbench, shared):
+    data = write_bair("records", real_trajectory(shared))
+    assert vidbench("prepare", "--protocol", "bair", "--data", data, "--split", "train").refused(
+        "1 of its 43,008"
+    )
+
+
 def test_folders_are_in_numeric_order(frames):
     write_folders("test", [frames[:, :, ::-1]] * 2 + [frames] * 9, "example_{}", "{}.png")
     assert [name[5:10] for name in clips_of("bair-28", "test")] == [f"{n:05}" for n in range(11)]

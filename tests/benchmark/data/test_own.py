@@ -44,6 +44,9 @@ def test_videos_and_frame_folders():
     write_folders("frames", VIDEOS)
     for index, video in enumerate(VIDEOS):
         write_video(f"videos/kind{index}/take.mkv", video)
+    datasets.Dataset.from_dict({"label": [0, 1]}).to_parquet("frames/metadata.parquet")
+    np.testing.assert_equal(clips_in("frames"), EXPECTED)
+    benchmark.evaluate("copy_last", "my.toml", metrics="mse", out="frames/runs")
     np.testing.assert_equal(clips_in("frames"), EXPECTED)
     np.testing.assert_equal(clips_in("videos"), EXPECTED)
     np.testing.assert_equal(clips_in("videos/kind0/take.mkv"), EXPECTED[:2])

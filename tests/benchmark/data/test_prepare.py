@@ -133,13 +133,20 @@ def test_verify_finds_and_mends_a_damaged_cache(vidbench, empty_cache, damage):
     assert after.out == before.out
 
 
-def test_changed_files_are_read_again():
+def test_changed_files_are_read_again_in_place_of_their_old_copy(empty_cache):
     protocol = write_protocol()
     assert len(clips_of(protocol)) == 6
     write_folders("own-videos", noisy_pair((1, 4, 3, 16, 24))[0], "later")
     assert len(clips_of(protocol)) == 7
     protocol.write_text(protocol.read_text() + "stride = 1")
     assert len(clips_of(protocol)) == 16
+    assert len(list(empty_cache.rglob("clips.arrow"))) == 1
+
+
+def test_a_prepared_subset_does_not_stand_in_for_the_download(vidbench, host):
+    np.save("few.npy", np.zeros((20, 2, 64, 64), np.uint8))
+    assert vidbench(*PREPARE, "--data", "few.npy").status == 0
+    assert "3 of its 10,000" in vidbench("prepare", "--protocol", "mmnist").err
 
 
 def test_two_runs_share_one_cache(empty_cache):

@@ -37,8 +37,8 @@ def npy(array, name="p.npy"):
 
 
 def npz(**arrays):
-    np.savez_compressed("p.npz", **arrays)
-    return "p.npz"
+    np.savez_compressed("x.targets.p.npz", **arrays)
+    return "x.targets.p.npz"
 
 
 def tensors(array, dtype):
@@ -71,6 +71,20 @@ def videos(clips, suffix=".mkv", **settings):
     for index, clip in enumerate(clips):
         write_video(f"p/{index}{suffix}", clip, **settings)
     return "p"
+
+
+def with_thumbnails(clips):
+    videos(clips)
+    for name in (*range(len(clips)), "loss", "cover"):
+        Image.new("RGB", (20, 16)).save(f"p/{name}.jpg")
+    return "p"
+
+
+def with_previews(clips):
+    root = write_folders("p", clips)
+    for folder in root.iterdir():
+        Image.new("RGB", (20, 16)).save(folder / "preview.gif")
+    return root
 
 
 def sideways(clips):
@@ -108,6 +122,8 @@ EITHER = {
     "cluttered": cluttered,
     "zip with a wrapper": zipped,
     "lossless videos": videos,
+    "videos with thumbnails": with_thumbnails,
+    "frames with previews": with_previews,
 }
 ONLY_GREY = {
     "no channel axis": lambda clips: npy(clips[:, :, 0]),
@@ -190,6 +206,15 @@ def test_clips_pair_by_name_and_may_differ_in_size_and_length(monkeypatch):
     )
 
 
+def test_a_subset_numbered_from_one_is_ambiguous():
+    write_folders("p", GREY[:4], "{:05}")
+    settings = {"targets": npy(GREY, "t.npy"), "metrics": "mse", "partial": True}
+    assert means(benchmark.score("p", **settings))["mse"] == 0
+    shutil.rmtree("p/00000")
+    with pytest.raises(benchmark.Refusal, match="first clip or the second"):
+        benchmark.score("p", **settings)
+
+
 def test_one_clip_as_a_folder_a_video_or_an_array():
     expected = scores(npy(COLOUR[:1]), npy(COLOUR_TRUTH[:1], "t.npy"))
     write_video("t.mkv", COLOUR_TRUTH[0])
@@ -261,6 +286,9 @@ REFUSED = {
     "never resized": lambda: write_folders("p", GREY[..., :16]),
     "after 003.png is missing": lambda: folders_but(
         lambda p: (p / "4/004.png").rename(p / "4/010.png")
+    ),
+    "both numbered frames and further": lambda: folders_but(
+        lambda p: write_folders(p / "4", GREY[:1], "masks")
     ),
     "lacks": lambda: folders_but(lambda p: shutil.rmtree(p / "4")),
     "mixes images": lambda: folders_but(lambda p: shutil.copy(p / "4/004.png", p / "4/gt_4.png")),

@@ -53,6 +53,29 @@ def test_each_model_gets_its_own_neighbours(statement):
     assert [model(CONTEXT, 10).mean() for model in models] == [0, 1]
 
 
+def test_neighbours_are_found_late_in_packages_and_before_installed_names(vidbench):
+    body = "import datasets, parts.scale; return 0 * context + datasets.LEVEL * parts.scale.BY"
+    for name, level in (("dark", 0), ("light", 1)):
+        folder = write_model(name, body)
+        (folder / "parts").mkdir()
+        (folder / "torch").mkdir()
+        (folder / "parts/scale.py").write_text("from datasets import LEVEL as BY")
+        (folder / "datasets.py").write_text(f"LEVEL = {level}")
+    flags = "--model", "dark", "--model", "light", "--limit", 1, "--metrics", "mse", "--json"
+    dark, light = (
+        each["metrics"]["mse"]["mean"] for each in vidbench("evaluate", *flags).results()
+    )
+    assert dark < 0.1 < 0.9 < light
+
+
+@pytest.mark.parametrize("text", ["false", "False"])
+def test_a_switch_is_never_taken_for_text(vidbench, text):
+    write_model("mine", "assert setup.options['on'] is False; return context", "options.on = true")
+    flags = "evaluate", "--model", "mine", "--limit", 1, "--metrics", "mse", "--option"
+    assert vidbench(*flags, f"on={text}").status == 0
+    assert vidbench(*flags, "on=no").refused("is the text 'no'")
+
+
 def test_weights_are_chosen_by_protocol_key_or_path():
     manifest = 'weights = { kth = "kth.txt", default = "any.txt" }'
     folder = write_model("mine", "return setup.weights.name, setup.channels", manifest)
