@@ -1,6 +1,8 @@
 """Reading the TOML files that people write: manifests, protocols and recipes."""
 
+import ast
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +11,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from benchmark.errors import Refusal, blaming
 
 Model = TypeVar("Model", bound=BaseModel)
-PYTHON_SPELLING = {"True": "true", "False": "false"}
+WORDING = {
+    "extra_forbidden": "unknown key",
+    "missing": "missing",
+    "dict_type": "write a table, as in { key = value }",
+    "tuple_type": "write a list, as in [24, 32]",
+    "path_type": "give the path of a file or folder",
+}
 
 
 class Declaration(BaseModel):
@@ -28,22 +36,29 @@ def validate(schema: type[Model], content: object, source: object) -> Model:
         return schema.model_validate(content)
     except ValidationError as error:
         faults = []
-        for fault in error.errors()[:3]:
-            cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        # An unknown key is often why others are missing, so it comes first.
+        for fault in sorted(error.errors(), key=lambda each: each["type"] == "missing")[:3]:
+            cause = WORDING.get(fault["type"], fault["msg"])
             place = ".".join(map(str, fault["loc"]))
             faults.append(f"{place}: {cause}".removeprefix(": ").replace("Value error, ", ""))
         raise Refusal(f"{source}: {'; '.join(faults)}") from error
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` arguments. A value is TOML where it can be, and text otherwise."""
+    """Read `KEY=VALUE` arguments."""
     parsed = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not (key and equals):
             raise Refusal(f"{assignment!r} is not of the form KEY=VALUE")
-        try:
-            parsed[key] = tomllib.loads(f"value = {PYTHON_SPELLING.get(text, text)}")["value"]
-        except tomllib.TOMLDecodeError:
-            parsed[key] = text
+        parsed[key] = _parse_value(text)
     return parsed
+
+
+def _parse_value(text: str) -> Any:
+    """As TOML or Python would read it, so that neither `False` nor `.5` is taken for text."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text)
+    return text

@@ -105,13 +105,13 @@ class Evaluation:
 
     def _call(self, model: LoadedModel, batch: Batch) -> Any:
         arguments = self.task.arguments(batch.frames, self.device)
-        with running(model.name):
+        with running(model.name, self.task.call):
             output = model.call(*arguments)
         return self.task.collect(output, batch, model.name)
 
     def describe(self, model: LoadedModel) -> Contestant:
         frames = self._batch(0, self.batch_size).frames
-        with running(model.name):
+        with running(model.name, self.task.call):
             cost = measure_cost(
                 model.call,
                 lambda clips: self.task.arguments(frames[:clips], self.device),

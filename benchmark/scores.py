@@ -34,7 +34,7 @@ class Score:
 SCORES = {
     "psnr": Score("PSNR", "psnr", higher_is_better=True),
     "ssim": Score("SSIM", "ssim", higher_is_better=True, decimals=4, smallest_side=11),
-    "mse": Score("MSE (mean)", "mse", decimals=5),
+    "mse": Score("MSE (mean)", "mse", decimals=6),
     "mse_sum": Score("MSE (sum)", "mse"),
     "mse_clip_sum": Score("MSE (clip sum)", "mse", decimals=1),
     "mae_sum": Score("MAE (sum)", "mae"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from baselines.training.recipe import Stage
@@ -31,6 +32,8 @@ class Batches:
             chosen = random.random_sample(clips) < 0.5
             batch[chosen] = np.flip(batch[chosen], axis)
         pixels = torch.from_numpy(batch) / 255
+        if stage.scenery:
+            pixels = (pixels + stage.scenery * _scenery(pixels, random)).clamp_(0, 1)
         if stage.jitter:
             draws = random.uniform(-stage.jitter, stage.jitter, (2, clips, 1, 1, 1, 1))
             contrast, brightness = torch.from_numpy(draws).float()
@@ -44,3 +47,15 @@ class Batches:
         for start in range(0, len(chosen), batch):
             frames = [self._validation.frames(index) for index in chosen[start : start + batch]]
             yield torch.from_numpy(np.stack(frames)) / 255
+
+
+def _scenery(clips: Tensor, random: np.random.RandomState) -> Tensor:
+    """For each clip, another's first frame, shifted to give it edges, plus smooth shading."""
+    count, _, _, height, width = clips.shape
+    shifts = random.randint((height, width), size=(count, 2)).tolist()
+    others = zip(clips[:, 0].roll(1, 0), shifts, strict=True)
+    stills = torch.stack([frame.roll(shift, (1, 2)) for frame, shift in others])
+    shading = torch.from_numpy(random.uniform(-0.3, 0.3, (count, 1, 4, 4))).float()
+    stills = stills + F.interpolate(shading, (height, width), mode="bilinear")
+    strength = torch.from_numpy(random.uniform(-1, 1, (count, 1, 1, 1))).float()
+    return (strength * (stills - stills.mean((1, 2, 3), keepdim=True)))[:, None]

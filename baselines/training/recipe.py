@@ -28,6 +28,8 @@ class Stage(Declaration):
     flips: bool = False
     # Each clip's contrast and brightness change at random, by up to this share.
     jitter: float = Field(0.0, ge=0, lt=1)
+    # Up to this much of a still pattern is laid over each clip, as a background never seen before.
+    scenery: NonNegativeFloat = 0.0
     validations: PositiveInt = 10
     # For reconstruction only: frames per clip, and the deviation of noise added to the latents.
     frames: PositiveInt | None = None

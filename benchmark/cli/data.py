@@ -45,7 +45,7 @@ def export(
     from benchmark import exporting
 
     clips = exporting.export(chosen, out, data, targets, partial)
-    print(f"Wrote {clips:,} clips to {out}")
+    print(f"Wrote {clips:,} clips to {out}, as 8-bit levels from 0 to 255")
     if not targets:
         shape = clips, chosen.steps, *chosen.frame_shape
         print(f"`vidbench score` takes predictions of the shape {shape}, in the same order")

@@ -29,6 +29,8 @@ def show(outcomes: list[Outcome], as_json: bool) -> None:
 
 def _heading(result: Result) -> str:
     clips = f"{result.clips:,} clip{'s' * (result.clips > 1)}"
+    if len(lengths := set(result.per_clip.frames)) == 1:
+        clips += f" of {lengths.pop():,} scored frames"
     whole = "" if result.complete else " (a subset)"
     several = len(set(result.per_clip.videos)) > 1
     intervals = "mean ± 95% interval" if several else "mean; one video gives no interval"

@@ -10,10 +10,12 @@ from torch import nn
 
 from benchmark.cost.flops import count_flops
 from benchmark.devices import synchronise
+from benchmark.progress import notice
 from benchmark.results.schema import Cost
 
 BUDGET_SECONDS = 0.5
 FEWEST_CALLS, MOST_CALLS = 3, 50
+MODE_DEPENDENT = nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm
 
 
 def measure_cost(
@@ -29,6 +31,8 @@ def measure_cost(
     watching = nn.modules.module.register_module_forward_pre_hook(lambda seen, _: modules.add(seen))
     with watching, count_flops() as count:
         model(*inputs)
+    if any(each.training and isinstance(each, MODE_DEPENDENT) for each in modules):
+        notice("The model ran dropout or batch norm in training mode; did you mean to call eval()?")
     tensors = {each for module in modules for each in module.parameters()} | count.parameters
     parameters = sum(each.numel() for each in tensors)
 

@@ -170,7 +170,9 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
             advance(1)
         writer.finalize()
     if count == 0:
-        raise Refusal(f"{data} has no {source.split} clip of {protocol.name}: see {source.origin}")
+        raise Refusal(
+            f"{data} has no {source.split} clip for {protocol.name}, which needs {source.origin}"
+        )
     if expected and count > expected:
         raise Refusal(f"{data} gives {count:,} clips, but {protocol.name} has {expected:,}")
     if expected and count < expected and not missing:

@@ -20,12 +20,12 @@ from benchmark.protocols.custom import read_custom
 
 
 class OwnVideos(Source):
-    origin = "videos, folders of numbered frames or a `datasets` table"
-
     def __init__(self, protocol: Protocol, split: Split) -> None:
         if split != "test" or protocol.file is None:
             raise Refusal(f"{protocol.name} has test clips only")
         super().__init__(protocol, split)
+        kinds = "videos, folders of numbered images or rows of a `datasets` table"
+        self.origin = f"{kinds}, of {protocol.frames} frames or more"
         self.file, self.declared = protocol.file, read_custom(protocol.file)
 
     def own_data(self) -> Path:
@@ -44,6 +44,7 @@ class OwnVideos(Source):
     def read(self, data: Path) -> Iterator[Clip]:
         length = self.protocol.frames
         stride = self.declared.stride or length
+        short, used = [], 0
         for video, frames in self._videos(data):
             window: deque[Frames] = deque(maxlen=length)
             for index, frame in enumerate(frames):
@@ -52,9 +53,11 @@ class OwnVideos(Source):
                 if start >= 0 and start % stride == 0:
                     yield Clip(f"{video}_{start:05}", video, np.stack(window))
             if len(window) < length:
-                notice(
-                    f"{video} gives no clip: it has {len(window)} frames, and one takes {length}"
-                )
+                short.append(video)
+            else:
+                used += 1
+        if short and used:
+            notice(f"{len(short)} videos, such as {short[0]}, are too short to give a clip")
 
     def _videos(self, data: Path) -> Iterator[tuple[str, Iterator[Frames]]]:
         if is_table(data):

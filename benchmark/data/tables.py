@@ -90,7 +90,7 @@ def _open_cell(cell: dict[str, Any], data: Path) -> IO[bytes]:
 
 
 def _array_frames(array: np.ndarray, source: str) -> Frames:
-    frames = infer_layout(source, (1,) * (array.ndim == 4) + array.shape, None).to_canonical(array)
+    frames = infer_layout(source, array.shape, None, one_clip=True).to_canonical(array)
     peak = 1 if frames.dtype.kind == "f" else 255
     if not 0 <= frames.min() <= frames.max() <= peak:
         raise Refusal(f"{source} spans {frames.min():g} to {frames.max():g}, not 0 to {peak}")

@@ -1,8 +1,9 @@
 """Array files, memory-mapped so that they may be larger than memory."""
 
+import pickle
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from benchmark.files.entries import Entry, list_archive
 from benchmark.storage import cache_folder
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
+TORCH_SUFFIXES = (".pt", ".pth")
 
 
 class NpyArray:
@@ -53,27 +55,45 @@ class NpyArray:
         return self.values[index]
 
 
-class SafetensorsArray:
+class TensorArray:
     """Reads through torch, because NumPy has no bfloat16."""
 
-    def __init__(self, path: Path, key: str) -> None:
-        self._slices = safe_open(path, "pt").get_slice(key)
-        self.shape = tuple(self._slices.get_shape())
+    def __init__(self, values: Any, shape: Iterable[int]) -> None:
+        self._values, self.shape = values, tuple(shape)
 
     def __getitem__(self, index: Any) -> NDArray:
-        tensor = self._slices[index]
+        tensor = self._values[index].detach()
         return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
 
 
-def open_array(path: Path, key: str | None = None) -> NpyArray | SafetensorsArray:
+Array = NpyArray | TensorArray
+
+
+def open_array(path: Path, key: str | None = None) -> Array:
     """The array in a file. `key` chooses among several."""
-    if path.suffix.lower() == ".safetensors":
+    suffix = path.suffix.lower()
+    if suffix == ".safetensors":
         with blaming(f"{path} is not a whole safetensors file"):
-            return SafetensorsArray(path, _choose(path, safe_open(path, "np").keys(), key))
-    if path.suffix.lower() == ".npz":
+            file = safe_open(path, "pt")
+            values = file.get_slice(_choose(path, file.keys(), key))
+            return TensorArray(values, values.get_shape())
+    if suffix in TORCH_SUFFIXES:
+        return _open_torch(path, key)
+    if suffix == ".npz":
         members = npz_members(path)
         return NpyArray(members[_choose(path, list(members), key)])
     return NpyArray(Entry.at(path))
+
+
+def _open_torch(path: Path, key: str | None) -> TensorArray:
+    import torch
+
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        tensor = saved[_choose(path, list(saved), key)] if isinstance(saved, dict) else saved
+        return TensorArray(tensor, tensor.shape)
+    except (pickle.UnpicklingError, RuntimeError, AttributeError, OSError) as error:
+        raise Refusal(f"{path} is not one whole tensor, nor a dict of tensors") from error
 
 
 def _choose(path: Path, keys: list[str], key: str | None) -> str:

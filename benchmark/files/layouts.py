@@ -27,28 +27,44 @@ class Layout:
 
 
 def infer_layout(
-    source: object, shape: tuple[int, ...], expected: tuple[int, ...] | None, partial: bool = False
+    source: object,
+    shape: tuple[int, ...],
+    expected: tuple[int, ...] | None,
+    partial: bool = False,
+    one_clip: bool = False,
 ) -> Layout:
     """The one reading of `shape` that fits `expected`, or that makes sense if nothing is."""
-    readings = []
+    readings: dict[tuple[str, ...], Layout] = {}
     for axes in LAYOUTS:
         if len(axes) == len(shape) and 0 not in shape:
             sizes = dict(zip(axes, shape, strict=True))
-            reading = Layout(axes, tuple(sizes.get(axis, 1) for axis in CANONICAL))
-            if reading.shape[2] in CHANNELS and _fits(reading.shape, expected, partial):
-                readings.append(reading)
-    if len({each.shape for each in readings}) > 1 or (len(readings) > 1 and shape[-1] > 1):
-        ways = " or ".join(f"{each.axes} {each.shape}" for each in readings)
+            full = tuple(sizes.get(axis, 1) for axis in CANONICAL)
+            if (
+                full[2] in CHANNELS
+                and _fits(full, expected, partial)
+                and (full[0] == 1 or not one_clip)
+            ):
+                # Axes of length 1 can swap places without changing the reading.
+                readings.setdefault(
+                    tuple(axis for axis in axes if sizes[axis] > 1), Layout(axes, full)
+                )
+    if len(readings) > 1:
+        ways = " or ".join(f"{each.axes} {each.shape}" for each in readings.values())
         raise Refusal(f"{source}: the shape {shape} could be {ways}; save all five axes")
     if not readings:
-        wanted = f"{expected}, as " if expected else ""
-        fewer = expected and shape[1:] == expected[1:] and 0 < shape[0] < expected[0]
-        hint = "; --partial scores them as the first clips" if fewer else ""
-        raise Refusal(
-            f"{source} has the shape {shape}, where {wanted}"
-            f"(clips, time, channels, height, width){',' * bool(expected)} is expected{hint}"
-        )
-    return readings[0]
+        order = f"({'' if one_clip else 'clips, '}time, channels, height, width)"
+        wanted = f"{expected}, as {order}," if expected else order
+        hint = _hint(shape, expected) if expected else ""
+        raise Refusal(f"{source} has the shape {shape}, where {wanted} is expected{hint}")
+    return next(iter(readings.values()))
+
+
+def _hint(shape: tuple[int, ...], expected: tuple[int, ...]) -> str:
+    if shape[1:] == expected[1:] and shape[0] < expected[0]:
+        return "; --partial scores them as the first clips"
+    if shape[2:] == expected[2:] and shape[1] > expected[1] and shape[0] != expected[1]:
+        return "; save the predicted frames alone, without the context"
+    return "; reorder the axes" if sorted(shape) == sorted(expected) else ""
 
 
 def _fits(shape: tuple[int, ...], expected: tuple[int, ...] | None, partial: bool) -> bool:

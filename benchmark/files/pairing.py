@@ -11,31 +11,17 @@ from benchmark.files.readers import ClipFiles
 def pair_clips(
     source: object, predicted: ClipFiles, names: list[str], ordered: bool, partial: bool
 ) -> dict[int, int]:
-    """The predicted clip for each true one: by name, or else by position.
+    """The predicted clip for each true one: by name, or else by number, or else by position.
 
     `ordered` says that the true clips have an order of their own, which a folder's do not.
     """
     found = predicted.names
-    place = {name: index for index, name in enumerate(names)}
-    if predicted.is_named and place.keys() >= set(found):
-        numbers = _numbers(names)
-        if partial and ordered and numbers and numbers[0] == 0 and found == names[1:][: len(found)]:
-            raise Refusal(
-                f"{source} starts at {found[0]}, which could be the first clip or the second; "
-                f"number the clips from {names[0]}"
-            )
-        pairs = dict(sorted((place[name], index) for index, name in enumerate(found)))
-    elif not predicted.is_named or _numbered_alike(found, names, ordered):
-        pairs = {index: index for index in range(len(found))}
-    else:
-        stranger = next(name for name in found if name not in place)
-        numbering = f", or number all {len(names):,} from 0 or 1" if ordered else ""
-        raise Refusal(
-            f"{source} has the clip {stranger}, which the truth lacks; "
-            f"name the clips as the truth does ({names[0]}, ...){numbering}"
-        )
     if len(found) > len(names):
         raise Refusal(f"{source} has {len(found):,} clips, and the truth only {len(names):,}")
+    places = list(range(len(found)))
+    if predicted.is_named and len(names) > 1:
+        places = _places(source, found, names, ordered, partial)
+    pairs = dict(sorted(zip(places, range(len(found)), strict=True)))
     if len(pairs) < len(names) and not partial:
         absent = next(name for index, name in enumerate(names) if index not in pairs)
         raise Refusal(
@@ -45,20 +31,37 @@ def pair_clips(
     return pairs
 
 
-def _numbered_alike(found: list[str], names: list[str], ordered: bool) -> bool:
-    if len(found) == len(names) == 1:
-        return True
-    if ordered:
-        return _numbers(found) in (list(range(len(names))), list(range(1, len(names) + 1)))
-    return _numbers(found) is not None and _numbers(found) == _numbers(names)
+def _places(
+    source: object, found: list[str], names: list[str], ordered: bool, partial: bool
+) -> list[int]:
+    by_name = {name: index for index, name in enumerate(names)}
+    numbers, own = _numbers(found), list(range(len(names))) if ordered else _numbers(names)
+    counting = list(range(len(found))), list(range(1, len(found) + 1))
+    if numbers in counting and own in counting:
+        return counting[0]
+    if partial and numbers == counting[1] and own and own[0] == 0:
+        raise Refusal(
+            f"{source} starts at {found[0]}, which could be the first clip or the second; "
+            "number the clips from 0"
+        )
+    if by_name.keys() >= set(found):
+        return [by_name[name] for name in found]
+    by_number = {number: index for index, number in enumerate(own or ())}
+    if numbers and by_number.keys() >= set(numbers):
+        return [by_number[number] for number in numbers]
+    stranger = next(name for name in found if name not in by_name)
+    raise Refusal(
+        f"{source} has the clip {stranger}, which the truth lacks; "
+        f"name the clips as the truth does: {names[0]}, {names[1]}, ..."
+    )
 
 
 def _numbers(names: list[str]) -> list[int] | None:
     """The numbers of names that differ in nothing else, such as `clip_7`."""
-    matches = [re.fullmatch(r"(\D*)(\d+)(\D*)", name) for name in names]
-    if not all(matches) or len({match.group(1, 3) for match in matches if match}) > 1:
-        return None
-    return [int(match[2]) for match in matches if match]
+    matches = [match for name in names if (match := re.fullmatch(r"(\D*)(\d+)(\D*)", name))]
+    numbers = [int(match[2]) for match in matches]
+    alike = len({match.group(1, 3) for match in matches}) == 1
+    return numbers if alike and len(set(numbers)) == len(names) else None
 
 
 def has_colour(frames: NDArray) -> bool:

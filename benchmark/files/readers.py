@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 
 from benchmark import limits
 from benchmark.errors import Refusal
-from benchmark.files.arrays import ARRAY_SUFFIXES, open_array
-from benchmark.files.entries import list_entries
-from benchmark.files.layouts import infer_layout
-from benchmark.files.sequences import find_sequences, frames_per_part
+from benchmark.files.arrays import ARRAY_SUFFIXES, TORCH_SUFFIXES, Array, NpyArray, open_array
+from benchmark.files.entries import Entry, list_entries
+from benchmark.files.layouts import Layout, infer_layout
+from benchmark.files.sequences import (
+    Sequence,
+    find_sequences,
+    frames_per_part,
+    name_below_shared_folder,
+)
 
 
 class ClipFiles(ABC):
@@ -34,13 +39,10 @@ class ClipFiles(ABC):
 class ArrayClips(ClipFiles):
     is_named = False
 
-    def __init__(
-        self, path: Path, key: str | None, expected: tuple[int, ...] | None, partial: bool
-    ) -> None:
-        self.path, self.array = path, open_array(path, key)
-        self.layout = infer_layout(path, self.array.shape, expected, partial)
-        limits.check_length(path, self.layout.shape[1])
-        limits.check_frame(path, *self.layout.shape[3:])
+    def __init__(self, source: object, array: Array, layout: Layout) -> None:
+        self.source, self.array, self.layout = source, array, layout
+        limits.check_length(source, layout.shape[1])
+        limits.check_frame(source, *layout.shape[3:])
         self.names = [f"{index:05}" for index in range(self.layout.shape[0])]
 
     def parts(self, index: int, frames: int | None = None) -> Iterator[NDArray]:
@@ -56,35 +58,54 @@ class ArrayClips(ClipFiles):
             with np.errstate(over="ignore"):
                 frames = frames.astype(np.float32, copy=False)
         elif frames.dtype.kind not in "iu":
-            raise Refusal(f"{self.path} holds {frames.dtype}, which is neither uint8 nor float")
+            raise Refusal(f"{self.source} holds {frames.dtype}, which is neither uint8 nor float")
         elif frames.dtype != np.uint8:
             if frames.min() < 0 or frames.max() > 255:
                 span = f"{frames.min()} to {frames.max()}"
-                raise Refusal(f"{self.path}: integers must be 8-bit levels, but span {span}")
+                raise Refusal(f"{self.source}: integers must be 8-bit levels, but span {span}")
             frames = frames.astype(np.uint8)
         if (
             frames.shape[1] == 4
             and (frames[:, 3] != (255 if frames.dtype == np.uint8 else 1)).any()
         ):
             shape = self.array.shape
-            raise Refusal(f"{self.path}: {shape} reads as 4 channels, and the last is not opaque")
+            raise Refusal(f"{self.source}: {shape} reads as 4 channels, and the last is not opaque")
         return frames[:, :3]
 
     def describe(self, index: int) -> str:
-        return f"{self.path}, clip {index},"
+        return f"{self.source}, clip {index},"
 
     def length(self, index: int) -> int:
         return self.layout.shape[1]
 
 
+class ArrayPerClip(ClipFiles):
+    """A folder or zip with one `.npy` for each clip."""
+
+    is_named = True
+
+    def __init__(self, entries: list[Entry]) -> None:
+        found = name_below_shared_folder({entry.member[: -len(".npy")]: entry for entry in entries})
+        self.names, self.entries = list(found), list(found.values())
+
+    def _open(self, index: int) -> ArrayClips:
+        entry, array = self.entries[index], NpyArray(self.entries[index])
+        return ArrayClips(entry, array, infer_layout(entry, array.shape, None, one_clip=True))
+
+    def parts(self, index: int, frames: int | None = None) -> Iterator[NDArray]:
+        return self._open(index).parts(0, frames)
+
+    def describe(self, index: int) -> str:
+        return str(self.entries[index])
+
+    def length(self, index: int) -> int:
+        return self._open(index).length(0)
+
+
 class SequenceClips(ClipFiles):
     is_named = True
 
-    def __init__(self, path: Path) -> None:
-        found = find_sequences(list_entries(path))
-        if not found:
-            kinds = f"an array ({', '.join(ARRAY_SUFFIXES)}), videos or folders of numbered frames"
-            raise Refusal(f"{path} is not {kinds}, nor a folder or zip of those")
+    def __init__(self, found: dict[str, Sequence]) -> None:
         self.names, self.sequences = list(found), list(found.values())
 
     def parts(self, index: int, frames: int | None = None) -> Iterator[NDArray]:
@@ -108,6 +129,29 @@ def open_clip_files(
 ) -> ClipFiles:
     """`expected` is the shape that an array should have, where that is known."""
     path, key = split_key(path)
-    if path.is_file() and path.suffix.lower() in ARRAY_SUFFIXES:
-        return ArrayClips(path, key, expected, partial)
-    return SequenceClips(path)
+    if path.is_file() and path.suffix.lower() in ARRAY_SUFFIXES + TORCH_SUFFIXES:
+        array = open_array(path, key)
+        clips = ArrayClips(path, array, infer_layout(path, array.shape, expected, partial))
+        _refuse_floats_cast_to_integers(clips)
+        return clips
+    entries = list_entries(path)
+    sequences, arrays = find_sequences(entries), [each for each in entries if each.suffix == ".npy"]
+    # Whichever there are more of are the clips; the rest are previews, or scores.
+    if len(arrays) > len(sequences):
+        return ArrayPerClip(arrays)
+    if not sequences:
+        raise Refusal(
+            f"{path} is not an array ({', '.join(ARRAY_SUFFIXES)}, .pt), a video, "
+            "nor a folder or zip with frames, a video or an .npy for each clip"
+        )
+    return SequenceClips(sequences)
+
+
+def _refuse_floats_cast_to_integers(clips: ArrayClips) -> None:
+    highest = 0
+    for index in range(len(clips.names)):
+        for part in clips.parts(index):
+            if part.dtype != np.uint8 or (highest := max(highest, part.max())) > 1:
+                return
+    if highest:
+        raise Refusal(f"{clips.source} holds only the integers 0 and 1; save floats, or 0 to 255")

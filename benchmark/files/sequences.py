@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from posixpath import commonpath
+from typing import TypeVar
 
 import numpy as np
 from natsort import natsorted
@@ -17,6 +18,7 @@ from benchmark.files.entries import Entry
 from benchmark.files.images import IMAGE_SUFFIXES, read_image
 from benchmark.files.videos import VIDEO_SUFFIXES, count_frames, read_video
 
+T = TypeVar("T")
 # Unless told otherwise, a clip is read in parts of about this many pixels.
 PART_PIXELS = 2**22
 
@@ -118,11 +120,14 @@ def find_sequences(entries: list[Entry]) -> dict[str, Sequence]:
         if (name := _stem(video.member)) in found:
             raise Refusal(f"{video} and {Sequence(found[name])} are both named {name}")
         found[name] = [video]
+    # Images at the very top have no folder but the one that was given.
+    named = {name or files[0].root.stem: Sequence(files) for name, files in found.items()}
+    return name_below_shared_folder(named)
+
+
+def name_below_shared_folder(found: dict[str, T]) -> dict[str, T]:
     shared = commonpath([_parent(name) for name in found]) if found else ""
-    return {
-        name.removeprefix(shared).lstrip("/") or found[name][0].root.stem: Sequence(found[name])
-        for name in natsorted(found)
-    }
+    return {name.removeprefix(shared).lstrip("/"): found[name] for name in natsorted(found)}
 
 
 def _stem(name: str) -> str:

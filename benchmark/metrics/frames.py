@@ -47,7 +47,8 @@ class RangeWatch:
         self.outside += int(((frames < 0) | (frames > 1)).count_nonzero())
         self.far_outside += int(is_far_outside(frames).count_nonzero())
         if self.far_outside > OVERSHOOT_SHARE * self.total and not self.allow_overshoot:
-            option = "" if self.allow_overshoot is None else ", or pass --allow-overshoot to clamp"
+            plausible = self.allow_overshoot is not None and self.high - self.low < 10
+            option = ", or pass --allow-overshoot to clamp" if plausible else ""
             raise Refusal(
                 f"{self.subject}: values span {self.low:.3g} to {self.high:.3g}, but floats must "
                 f"be on [0, 1]; rescale them{option}"

@@ -7,7 +7,8 @@ modules get an `import` statement that looks in their own folder first.
 
 import builtins
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec
@@ -38,7 +39,8 @@ class ModelPackage:
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
         top = name.partition(".")[0]
-        if level or not self._holds(top):
+        # C code, such as pickle's, passes an empty list and then looks for the bare name.
+        if level or fromlist == [] or not self._holds(top):
             return __import__(name, globals, locals, fromlist, level)
         module = __import__(f"{self.name}.{name}", fromlist=fromlist)
         return module if fromlist else sys.modules[f"{self.name}.{top}"]
@@ -61,6 +63,29 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self.importer}
         super().exec_module(module)
+
+
+@contextmanager
+def searchable(folder: Path) -> Iterator[None]:
+    """Let pickles and `importlib`, which bypass the `import` statement, find the folder's files."""
+    place, before = str(folder.resolve()), set(sys.modules)
+    sys.path.append(place)
+    try:
+        yield
+    finally:
+        sys.path.remove(place)
+        tops = {name for name in sys.modules.keys() - before if "." not in name}
+        own = {name for name in tops if _origin(sys.modules[name]) == Path(place, name)}
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            del sys.modules[name]
+
+
+def _origin(module: ModuleType) -> Path:
+    """A module's folder, or its file without the ending."""
+    names = vars(module)
+    return Path(
+        next(iter(names.get("__path__", ())), names.get("__file__") or ".").removesuffix(".py")
+    )
 
 
 def import_builder(entry: ModelEntry) -> Callable[[Setup], Any]:

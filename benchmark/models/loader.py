@@ -2,23 +2,31 @@
 
 import random
 import sys
+import sysconfig
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from os import PathLike
+from os import PathLike, sep
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from benchmark.errors import Refusal
-from benchmark.models.importing import import_builder
+from benchmark.errors import Refusal, look_up
+from benchmark.models.importing import import_builder, searchable
 from benchmark.models.manifest import ModelEntry, Setup
 from benchmark.models.weights import Weights, choose_weights
 from benchmark.protocols import Protocol
 from benchmark.storage import content_digest, files_digest, visible_files
+
+NOT_A_MODELS_CODE = (
+    "<frozen",
+    f"{Path(__file__).parents[1]}{sep}",
+    *(sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")),
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ def seed_everything(seed: int) -> None:
 
 
 @contextmanager
-def running(name: str) -> Iterator[None]:
+def running(name: str, call: str) -> Iterator[None]:
     """Send a model's prints to standard error, and turn its failure into one line with a place."""
     try:
         with redirect_stdout(sys.stderr):
@@ -48,9 +56,10 @@ def running(name: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [each for each in frames if "site-packages" not in each.filename] or frames
-        place = f"{Path(own[-1].filename).name}:{own[-1].lineno}"
-        raise Refusal(f"{name} failed at {place}: {type(error).__name__}: {error}") from error
+        own = [each for each in frames if not each.filename.startswith(NOT_A_MODELS_CODE)]
+        place = f"at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else f"in {call}"
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+        raise Refusal(f"{name} failed {place}: {cause} (VIDBENCH_DEBUG=1 shows more)") from error
 
 
 def load(
@@ -68,19 +77,21 @@ def load(
     chosen = choose_weights(entry, protocol.weights, weights)
     path = chosen.locate() if chosen else None
     for key, value in (options or {}).items():
+        if entry.declared.options:
+            look_up("option", key, entry.declared.options)
         default = entry.declared.options.get(key, "")
         if isinstance(value, str) and not isinstance(default, str):
             raise Refusal(f"the option {key} is the text {value!r}, but its default is {default!r}")
     merged = entry.declared.options | (options or {})
     shapes = protocol.context, protocol.steps, *protocol.frame_shape
-    with running(entry.name):
+    with running(entry.name, "build(setup)"), searchable(entry.folder):
         build = import_builder(entry)
         seed_everything(seed)
         model = build(Setup(path, device, seed, dict(merged), protocol.weights, *shapes))
     if not callable(model):
         raise Refusal(f"{entry.name}: {entry.declared.entry} returned {model!r}, not a callable")
     if isinstance(model, torch.nn.Module):
-        model.eval()
+        model.eval().to(device)
     code = files_digest(entry.folder, (f for f in visible_files(entry.folder) if f.suffix == ".py"))
     digest = content_digest(path) if path else None
     return LoadedModel(entry.name, model, entry, merged, chosen, digest, code)

@@ -36,6 +36,8 @@ def discover() -> Registry:
 
 def find_models(name: str | PathLike[str]) -> list[ModelEntry]:
     """The model of that name, or every model that a folder declares."""
+    if not isinstance(name, str | PathLike):
+        raise Refusal(f"a model is one name or folder, not a {type(name).__name__}")
     registry, path = discover(), Path(name)
     if isinstance(name, str) and name in registry.entries:
         return [registry.entries[name]]

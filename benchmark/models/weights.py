@@ -56,8 +56,9 @@ def choose_weights(
     if key is not None:
         return Weights(declared[key], entry.folder, declared=True)
     if declared:
-        advice = entry.declared.weights_help or "pass --weights"
+        advice = f"; or {entry.declared.weights_help}" if entry.declared.weights_help else ""
         raise Refusal(
-            f"{entry.name} has {' and '.join(declared)} weights, but no {wanted}: {advice}"
+            f"{entry.name} has no {wanted} weights: pass --weights with a path, "
+            f"or with one of its keys, {' or '.join(declared)}{advice}"
         )
     return None

@@ -4,7 +4,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from benchmark.errors import look_up
+from benchmark.errors import Refusal, look_up
 from benchmark.protocols.protocol import Protocol, Split
 
 __all__ = ["DEFAULT_PROTOCOL", "PROTOCOLS", "Protocol", "Split", "find_protocol"]
@@ -47,4 +47,8 @@ def find_protocol(name: str | PathLike[str] | Protocol) -> Protocol:
         from benchmark.protocols.custom import load_custom
 
         return load_custom(Path(name))
+    if str(name) not in PROTOCOLS and Path(name).is_dir():
+        raise Refusal(
+            f"{name} is a folder; a protocol on your own videos is a .toml file that names it"
+        )
     return look_up("protocol", str(name), PROTOCOLS)

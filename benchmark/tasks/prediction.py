@@ -14,6 +14,7 @@ from benchmark.tasks.task import Batch, Task
 
 class Prediction(Task):
     scorer = FrameScorer
+    call = "model(context, steps)"
 
     def inputs(self, clips: Frames) -> Frames:
         return clips[:, : self.protocol.context]

@@ -55,6 +55,8 @@ class Scorer(ABC):
 
 class Task(ABC):
     scorer: ClassVar[type[Scorer]]
+    # How a model is called, for messages.
+    call: ClassVar[str]
 
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol

@@ -46,6 +46,18 @@ def tensors(array, dtype):
     return "p.safetensors"
 
 
+def saved_by_torch(content):
+    torch.save(content, "p.pt")
+    return "p.pt"
+
+
+def array_each(clips):
+    Path("p").mkdir()
+    for index, clip in enumerate(clips):
+        np.save(f"p/video_{index + 1}.npy", np.moveaxis(clip, 1, -1) if index % 2 else clip)
+    return "p"
+
+
 def cluttered(clips):
     root = write_folders("p", clips)
     for name in (
@@ -111,6 +123,9 @@ EITHER = {
     "npz": lambda clips: npz(anything=clips),
     "one of an npz's": lambda clips: npz(inputs=clips[:1], preds=clips) + ":preds",
     "safetensors": lambda clips: tensors(clips, torch.float32),
+    "torch": lambda clips: saved_by_torch((torch.from_numpy(clips) / 255).requires_grad_()),
+    "torch dict": lambda clips: saved_by_torch({"frames": torch.from_numpy(clips)}),
+    "an array for each clip": array_each,
     "bfloat16": lambda clips: tensors(clips, torch.bfloat16),
     "unpadded from 1": lambda clips: write_folders("p", clips, frame="{}.png", first=1),
     "prefixed": lambda clips: write_folders("p", clips, "clip_{:04}", "run2_pred_{}_64x64.PNG", 10),
@@ -206,11 +221,13 @@ def test_clips_pair_by_name_and_may_differ_in_size_and_length(monkeypatch):
     )
 
 
-def test_a_subset_numbered_from_one_is_ambiguous():
-    write_folders("p", GREY[:4], "{:05}")
-    settings = {"targets": npy(GREY, "t.npy"), "metrics": "mse", "partial": True}
+@pytest.mark.parametrize("naming", ["{:05}", "clip_{}"])
+@pytest.mark.parametrize("save", [npy, lambda clips: write_folders("t", clips)])
+def test_a_subset_pairs_by_number_unless_it_counts_from_one(naming, save):
+    write_folders("p", GREY[:4], naming)
+    settings = {"targets": save(GREY), "metrics": "mse", "partial": True}
     assert means(benchmark.score("p", **settings))["mse"] == 0
-    shutil.rmtree("p/00000")
+    shutil.rmtree(Path("p", naming.format(0)))
     with pytest.raises(benchmark.Refusal, match="first clip or the second"):
         benchmark.score("p", **settings)
 
@@ -276,6 +293,9 @@ REFUSED = {
     "grey and the other colour": lambda: npy(COLOUR),
     "8-bit levels": lambda: npy(GREY.astype(np.uint16) * 257),
     "neither uint8 nor float": lambda: npy(GREY > 9),
+    "only the integers 0 and 1": lambda: npy((GREY / 255).astype(np.uint8)),
+    "not one whole tensor": lambda: saved_by_torch(Path("anything")),
+    "without the context": lambda: npy(GREY.repeat(2, 1)),
     "pickled objects": lambda: npy(np.array([{}, {}])),
     "p.npy is not a whole": lambda: cut_short(npy(GREY)),
     "p.npz is not a whole": lambda: cut_short(npz(a=GREY)),

@@ -73,7 +73,36 @@ def test_a_switch_is_never_taken_for_text(vidbench, text):
     write_model("mine", "assert setup.options['on'] is False; return context", "options.on = true")
     flags = "evaluate", "--model", "mine", "--limit", 1, "--metrics", "mse", "--option"
     assert vidbench(*flags, f"on={text}").status == 0
+    assert vidbench(*flags, "no=true").refused("unknown option 'no'")
     assert vidbench(*flags, "on=no").refused("is the text 'no'")
+
+
+def test_a_whole_pickled_module_finds_its_own_class():
+    for name in ("first", "second"):
+        folder = write_model(name, manifest='weights.default = "whole.pt"')
+        (folder / "network.py").write_text(f"def net():\n    return {name!r}")
+        (folder / "whole.pt").write_bytes(b"cnetwork\nnet\n.")
+        (folder / "model.py").write_text(
+            "import pickle\nbuild = lambda setup: pickle.loads(setup.weights.read_bytes())"
+        )
+    assert [benchmark.load_model(name)() for name in ("first", "second")] == ["first", "second"]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (
+            "build = lambda setup: lambda frames: frames",
+            "failed in model(context, steps): TypeError",
+        ),
+        ("build = lambda: None", "failed in build(setup): TypeError"),
+        ("\ndef build(:", "(model.py, line 2)"),
+        ("import json\njson.loads('{')", "failed at model.py:2"),
+    ],
+)
+def test_a_failure_points_at_the_users_code(vidbench, code, message):
+    (write_model("mine") / "model.py").write_text(code)
+    assert vidbench("evaluate", "--model", "mine", "--metrics", "mse").refused(message)
 
 
 def test_weights_are_chosen_by_protocol_key_or_path():
