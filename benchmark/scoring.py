@@ -75,7 +75,7 @@ def _wrong_length(task: Task, truth: Truth, index: int, position: int) -> Refusa
 
 
 def _batches(pairs: Iterable[Pair], names: list[str], size: int | None) -> Iterator[Batch]:
-    for shape, alike in groupby(pairs, lambda pair: pair.clip.shape):
+    for (shape, _), alike in groupby(pairs, lambda pair: (pair.clip.shape, pair.prediction.dtype)):
         while group := list(islice(alike, size or default_batch_size(int(np.prod(shape))))):
             indices = [pair.index for pair in group]
             frames = np.stack([pair.clip for pair in group])

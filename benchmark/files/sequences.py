@@ -100,7 +100,8 @@ def _stack(frames: list[Frames]) -> Frames:
 
 def find_sequences(entries: list[Entry]) -> dict[str, Sequence]:
     """Sequences in natural order, named by their path below the folder that they all share."""
-    images, videos = defaultdict(list), defaultdict(list)
+    images: dict[str, list[Entry]] = defaultdict(list)
+    videos: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.suffix in IMAGE_SUFFIXES + VIDEO_SUFFIXES:
             (images if entry.suffix in IMAGE_SUFFIXES else videos)[entry.folder].append(entry)

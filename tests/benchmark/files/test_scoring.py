@@ -54,7 +54,7 @@ def saved_by_torch(content):
 def array_each(clips):
     Path("p").mkdir()
     for index, clip in enumerate(clips):
-        np.save(f"p/video_{index + 1}.npy", np.moveaxis(clip, 1, -1) if index % 2 else clip)
+        np.save(f"p/video_{index + 1}.npy", np.moveaxis(clip, 1, -1) / 255 if index % 2 else clip)
     return "p"
 
 
