@@ -12,12 +12,13 @@ from benchmark.data.cache import open_clips
 from benchmark.devices import choose_device, describe_hardware
 from benchmark.errors import Refusal
 from benchmark.files.writers import clip_writer
-from benchmark.models.loader import LoadedModel, load, running, seed_everything
+from benchmark.models.loader import LoadedModel, load, running
 from benchmark.models.manifest import ModelEntry
 from benchmark.protocols import Protocol
 from benchmark.results import store
 from benchmark.results.admission import check_recordable
 from benchmark.runner import Contestant, Outcome, Run, default_batch_size
+from benchmark.seeding import derive_seed, seed_everything
 from benchmark.settings import EvaluateSettings
 from benchmark.storage import require_writable
 from benchmark.tasks import task_of
@@ -92,12 +93,9 @@ class Evaluation:
             batch = self._batch(start, self.batch_size)
             for model in self.models:
                 # Seeded anew, so that a model's draws do not depend on which others run with it.
-                seed_everything(
-                    int(np.random.SeedSequence([self.settings.seed, start]).generate_state(1)[0])
-                )
-                batch.outputs.append(
-                    [self._call(model, batch) for _ in range(self.settings.samples)]
-                )
+                seed_everything(derive_seed([self.settings.seed, start]))
+                samples = range(self.settings.samples)
+                batch.outputs.append([self._call(model, batch) for _ in samples])
             yield batch
             if save:
                 output = batch.outputs[0][0].cpu()
@@ -120,10 +118,8 @@ class Evaluation:
             )
         weights = model.weights.label if model.weights else None
         flags = {"model": model.name, "protocol": self.protocol.argument, **self.settings.flags()}
-        if self.settings.weights:
-            flags["weights"] = (
-                self.settings.weights if model.weights and model.weights.declared else weights
-            )
+        if self.settings.weights and model.weights:
+            flags["weights"] = self.settings.weights if model.weights.declared else weights
         provenance = {
             "model_version": model.entry.declared.version if model.entry else None,
             "options": model.options,

@@ -32,6 +32,7 @@ from benchmark.devices import describe_hardware
 from benchmark.errors import Refusal, blaming, look_up
 from benchmark.progress import notice, progress
 from benchmark.protocols import find_protocol
+from benchmark.seeding import derive_seed
 from benchmark.storage import require_new, staged
 
 SAVE_EVERY_SECONDS = 60
@@ -129,7 +130,7 @@ class Trainer:
     def _step(self, objective: Objective) -> None:
         state, stage, device = self.state, objective.stage, self.accelerator.device
         seed = [self.recipe.seed, state.stage, state.step, self.accelerator.process_index]
-        torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+        torch.manual_seed(derive_seed(seed))
         clips = self.batches.training(stage, objective.frames, seed).to(device)
         updates = objective.updates(clips, state.step)
         for optimisers in self.optimisers:

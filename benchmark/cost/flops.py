@@ -1,8 +1,8 @@
 """Counts FLOPs as two per multiply-add in matrix products and convolutions.
 
 Torch's own counter gives 0 for fused attention and recurrent kernels. Here attention runs as its
-plain products, recurrent kernels have formulas, and any heavy work that still has none
-makes the count unknown.
+plain products, recurrent kernels have formulas, and any heavy work that still has none makes the
+count unknown.
 """
 
 import math
@@ -20,7 +20,8 @@ from torch.utils.flop_counter import flop_registry, shape_wrapper
 
 aten = torch.ops.aten
 HEAVY = re.compile(
-    r"conv(olution|\d|_)|mm(_|$)|matmul|linear$|attention|rnn|lstm|gru|fft|linalg_(?!vector_norm)|dist|sparse"
+    r"conv(olution|\d|_)|mm(_|$)|matmul|linear$|attention|rnn|lstm|gru"
+    r"|fft|linalg_(?!vector_norm)|dist|sparse"
 )
 LIGHT_NAMESPACES = ("aten", "prim", "prims", "profiler", "c10d")
 # The ways in which a tensor's values reach code that torch does not run.

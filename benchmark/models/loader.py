@@ -1,6 +1,5 @@
 """Builds a model from its entry, and guards every call into its code."""
 
-import random
 import sys
 import sysconfig
 import textwrap
@@ -12,7 +11,6 @@ from os import PathLike, sep
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from benchmark.errors import Refusal, look_up
@@ -20,6 +18,7 @@ from benchmark.models.importing import import_builder, searchable
 from benchmark.models.manifest import ModelEntry, Setup
 from benchmark.models.weights import Weights, choose_weights
 from benchmark.protocols import Protocol
+from benchmark.seeding import seed_everything
 from benchmark.storage import content_digest, files_digest, visible_files
 
 NOT_A_MODELS_CODE = (
@@ -38,12 +37,6 @@ class LoadedModel:
     weights: Weights | None = None
     weights_sha256: str | None = None
     code_sha256: str | None = None
-
-
-def seed_everything(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
 
 
 @contextmanager
