@@ -1,5 +1,6 @@
 """Results in the terminal."""
 
+from collections.abc import Sequence
 from itertools import product
 
 from tabulate import tabulate
@@ -50,11 +51,17 @@ def _table(results: list[Result]) -> str:
         cells = [with_interval(key, each[key]) if key in each else "" for each in summaries]
         if any(cells):
             rows.append([score.heading + kind, *cells])
-    if results[0].cost != Cost():
-        costs = [cost_cells(result.cost) for result in results]
-        rows += [[label, *(cost[label] for cost in costs)] for label in costs[0]]
-    if len(results) > MOST_COLUMNS:
-        rows = [list(row) for row in zip(*rows, strict=True)]
+    costs = [cost_cells(result.cost) for result in results if result.cost != Cost()]
+    cost_rows = [[label, *(cost[label] for cost in costs)] for label in costs[0]] if costs else []
+    if len(results) <= MOST_COLUMNS:
+        return _tabulate(rows + cost_rows)
+    # Each model's cost once, however many conventions scored it.
+    by_model = list(dict.fromkeys(zip(rows[0], *cost_rows, strict=True)))
+    tables = [list(zip(*rows, strict=True)), *([by_model] if costs else [])]
+    return "\n\n".join(map(_tabulate, tables))
+
+
+def _tabulate(rows: Sequence[Sequence[str]]) -> str:
     alignment = ["left", *["right"] * (len(rows[0]) - 1)]
     return tabulate(rows[1:], rows[0], disable_numparse=True, colalign=alignment)
 

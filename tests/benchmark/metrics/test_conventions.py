@@ -147,7 +147,11 @@ def test_an_infinite_psnr_is_stored_and_read_back(vidbench):
 def test_all_conventions_side_by_side(vidbench):
     flags = "--model", "copy_last", "--limit", 2, "--metrics", "psnr,ssim", "--convention", "all"
     table = vidbench("evaluate", *flags).out
-    rows = {line.split()[1]: line for line in table.splitlines() if line.startswith("copy_last")}
+    rows = {
+        line.split()[1]: line
+        for line in table.splitlines()
+        if line.startswith("copy_last") and "±" in line
+    }
     assert list(rows) == list(CONVENTIONS)
     alone = benchmark.evaluate("copy_last", limit=2, metrics="psnr", convention="simvp")
     assert f"{alone.metrics['psnr'].mean:.2f} ±" in rows["simvp"]
