@@ -1,5 +1,6 @@
 """Scores a stream of batches, whatever made their predictions, and builds the results."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from benchmark.conventions import STANDARD, Convention
 from benchmark.data.clips import ClipNames, PixelHash
@@ -49,8 +49,10 @@ class Run:
     def __init__(self, protocol: Protocol, conventions: list[Convention], scorer: Scorer) -> None:
         self.protocol, self.conventions, self.scorer = protocol, conventions, scorer
         self.pixels = PixelHash()
-        # By convention and key, then by clip: the parts `(contestants, samples, frames)`.
-        self._values: dict[tuple[str, str], dict[int, list[NDArray]]] = defaultdict(dict)
+        # By convention and key, flat, as (frames, contestants, samples). Keeping each batch's own
+        # small array instead would pin the freed memory around it, which grows to gigabytes.
+        self._values: dict[tuple[str, str], array] = defaultdict(lambda: array("d"))
+        self._entries: tuple[int, ...] = ()
         self._frames: dict[int, int] = {}
 
     def consume(self, batches: Iterable[Batch], clips: int) -> None:
@@ -58,8 +60,8 @@ class Run:
             for batch in batches:
                 seen = len(self._frames)
                 for key, values in self.scorer.score(batch).items():
-                    for row, index in enumerate(batch.indices):
-                        self._values[key].setdefault(index, []).append(values[:, :, row])
+                    self._values[key].frombytes(values.transpose(2, 3, 0, 1).tobytes())
+                    self._entries = values.shape[:2]
                 for index, frames in zip(batch.indices, batch.frames, strict=True):
                     self._frames[index] = self._frames.get(index, 0) + values.shape[-1]
                     self.pixels.add(frames)
@@ -100,10 +102,12 @@ class Run:
         metrics: dict[str, Summary] = {}
         best: dict[str, Summary] = {}
         per_clip = {}
+        ends = np.cumsum(list(self._frames.values()))
         for key in convention.measures:
+            flat = np.frombuffer(self._values[convention.name, key]).reshape(-1, *self._entries)
             by_clip = [
-                self.scorer.over_clip(convention.name, key, np.concatenate(parts, -1)[position])
-                for parts in self._values[convention.name, key].values()
+                self.scorer.over_clip(convention.name, key, values)
+                for values in np.split(flat[:, position].T, ends[:-1], axis=1)
             ]
             samples = len(by_clip[0])
             means = [values.mean(0) for values in by_clip]

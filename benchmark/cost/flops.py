@@ -7,8 +7,9 @@ count unknown.
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,6 +71,10 @@ class _CountOperators(TorchDispatchMode):
         self.count, self.total, self.complete = count, 0, True
         self.formulas = flop_registry | {key: shape_wrapper(each) for key, each in FORMULAS.items()}
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping it would import it.
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.count.parameters.update(each for each in args if isinstance(each, torch.nn.Parameter))
         operator, kwargs = func.overloadpacket, kwargs or {}
@@ -101,12 +106,15 @@ def count_flops() -> Iterator[Count]:
     """Count the block's work. `flops` is set on leaving it, and stays None if any went unseen."""
     count = Count()
     operators, exits = _CountOperators(count), _WatchExits()
+    # Nothing is compiled unless the compiler was imported, and importing it takes seconds.
+    compiling = "torch._dynamo" in sys.modules
+    uncompiled = torch.compiler.set_stance("force_eager") if compiling else nullcontext()
     fast_path = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
     try:
         with (
             sdpa_kernel(SDPBackend.MATH),
-            torch.compiler.set_stance("force_eager"),
+            uncompiled,
             operators,
             exits,
         ):

@@ -4,10 +4,12 @@ import hashlib
 import json
 import math
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import datasets
 import numpy as np
+import pyarrow as pa
 from datasets.arrow_writer import ArrowWriter
 from filelock import FileLock
 
@@ -44,7 +46,7 @@ class PreparedClips:
         self.videos: list[str] = table["video"].to_pylist()
         self._shapes = table["shape"].to_pylist()
         self.lengths: list[int] = [shape[0] for shape in self._shapes]
-        self._pixels = [row.as_buffer() for row in table["pixels"]]
+        self._pixels = [row for chunk in table["pixels"].chunks for row in _mapped_rows(chunk)]
 
     def frames(self, index: int) -> Frames:
         return np.frombuffer(self._pixels[index], np.uint8).reshape(self._shapes[index])
@@ -54,6 +56,13 @@ class PreparedClips:
         for index in range(len(self.names)):
             pixels.add(self.frames(index))
         return str(pixels) == self.sha256
+
+
+def _mapped_rows(chunk: pa.LargeBinaryArray) -> list[pa.Buffer]:
+    """Views of the mapped file. Arrow's own access to a row copies it."""
+    _, offsets, values = chunk.buffers()
+    edges = np.frombuffer(offsets, np.int64)[chunk.offset :][: len(chunk) + 1]
+    return [values[start:end] for start, end in pairwise(edges.tolist())]
 
 
 def open_clips(

@@ -29,6 +29,12 @@ def test_layers_in_eval_mode(layer, expected):
     assert flops_of(lambda: layer.eval()(X)) == expected
 
 
+def test_a_compiled_model():
+    compiled = torch.compile(nn.Linear(64, 8), backend="eager")
+    compiled(X)
+    assert flops_of(lambda: compiled(X)) == 2 * 64 * 64 * 8
+
+
 def test_attention():
     attention = nn.MultiheadAttention(64, 4, batch_first=True).eval()
     assert flops_of(lambda: attention(X, X, X, need_weights=False)) == 3_145_728

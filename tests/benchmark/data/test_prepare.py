@@ -10,10 +10,13 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import benchmark
 from benchmark.data import bair, mnist
+from benchmark.data.cache import open_clips
+from benchmark.protocols import PROTOCOLS
 from tests.originals import write_bair
 from tests.support import clips_of, noisy_pair, serving, write_folders, write_protocol
 
@@ -147,6 +150,14 @@ def test_a_prepared_subset_does_not_stand_in_for_the_download(vidbench, host):
     np.save("few.npy", np.zeros((20, 2, 64, 64), np.uint8))
     assert vidbench(*PREPARE, "--data", "few.npy").status == 0
     assert "3 of its 10,000" in vidbench("prepare", "--protocol", "mmnist").err
+
+
+def test_prepared_clips_are_mapped_and_not_copied():
+    open_clips(PROTOCOLS["mmnist-mini"])
+    before = pa.total_allocated_bytes()
+    clips = open_clips(PROTOCOLS["mmnist-mini"])
+    assert clips.is_intact()
+    assert pa.total_allocated_bytes() - before < 1_000_000
 
 
 def test_two_runs_share_one_cache(empty_cache):
