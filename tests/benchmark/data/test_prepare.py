@@ -10,7 +10,6 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 import benchmark
@@ -153,11 +152,12 @@ def test_a_prepared_subset_does_not_stand_in_for_the_download(vidbench, host):
 
 
 def test_prepared_clips_are_mapped_and_not_copied():
-    open_clips(PROTOCOLS["mmnist-mini"])
-    before = pa.total_allocated_bytes()
     clips = open_clips(PROTOCOLS["mmnist-mini"])
     assert clips.is_intact()
-    assert pa.total_allocated_bytes() - before < 1_000_000
+    with (clips.folder / "clips.arrow").open("r+b") as file:
+        file.seek(500_000)
+        file.write(b"shows through")
+    assert not clips.is_intact()
 
 
 def test_two_runs_share_one_cache(empty_cache):
