@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from baselines.predictor import Predictor
 from benchmark.declarations import validate
-from benchmark.errors import Refusal, blaming
+from benchmark.errors import Refusal, blaming, check_format_version
 from benchmark.models.manifest import Setup
 from benchmark.storage import staged
 
@@ -40,8 +40,7 @@ def read_header(path: Path) -> dict[str, Any]:
         if "vidbench" not in metadata:
             raise Refusal(f"{path} is not a vidbench checkpoint: it has no configuration")
         header: dict[str, Any] = json.loads(metadata["vidbench"])
-        if header["format_version"] > FORMAT_VERSION:
-            raise Refusal(f"{path} was written by a newer vidbench; upgrade to read it")
+        check_format_version(path, header["format_version"], FORMAT_VERSION)
     return header
 
 

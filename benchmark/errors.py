@@ -20,6 +20,11 @@ def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
     raise Refusal(f"unknown {kind} {name!r}; {hint}")
 
 
+def check_format_version(source: object, found: int, known: int) -> None:
+    if found > known:
+        raise Refusal(f"{source} was written by a newer vidbench; upgrade to read it")
+
+
 @contextmanager
 def blaming(culprit: object) -> Iterator[None]:
     """Turn a failure of a parser or of outside code into a refusal that names its subject."""

@@ -80,10 +80,8 @@ class Run:
             for (position, contestant), convention in product(
                 enumerate(contestants), self.conventions
             ):
-                result, folder = (
-                    self._result(position, contestant, convention, clips, hardware),
-                    None,
-                )
+                result = self._result(position, contestant, convention, clips, hardware)
+                folder = None
                 if out:
                     folder, scratch = all_or_none.enter_context(store.new_run(result, out))
                     self.scorer.illustrate(position, result, scratch)

@@ -53,9 +53,9 @@ def require_writable(folder: Path) -> None:
         raise Refusal(f"{existing} is not a folder that can be written to")
 
 
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files_digest(root: Path, files: Iterable[Path]) -> str:

@@ -28,8 +28,10 @@ class Muon(torch.optim.Optimizer):
             if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
                 continue
             gradients = torch.stack([weight.grad for weight in weights]).flatten(2)
-            average = self.state[weights[0]].setdefault("average", torch.zeros_like(gradients))
-            average.lerp_(gradients, 1 - self.momentum)
+            state = self.state[weights[0]]
+            if "average" not in state:
+                state["average"] = torch.zeros_like(gradients)
+            average = state["average"].lerp_(gradients, 1 - self.momentum)
             updates = _orthogonalise(gradients.lerp_(average, self.momentum))
             size = 0.2 * max(updates.shape[1:]) ** 0.5
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])

@@ -45,8 +45,8 @@ def read_digits(entry: Entry) -> Frames:
         return np.frombuffer(content, np.uint8, offset=16).reshape(count, DIGIT, DIGIT)
 
 
-def _find(entries: list[Entry], *beginnings: str) -> Entry | None:
-    return next((entry for entry in entries if entry.name.startswith(beginnings)), None)
+def _find(entries: list[Entry], beginning: str) -> Entry | None:
+    return next((entry for entry in entries if entry.name.startswith(beginning)), None)
 
 
 def _named(clips: Iterator[Frames] | Frames) -> Iterator[Clip]:

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -57,6 +57,5 @@ class Source(ABC):
 
 
 def open_source(protocol: Protocol, split: Split) -> Source:
-    module, name = protocol.source.split(":")
-    source: Source = getattr(import_module(f"benchmark.data.{module}"), name)(protocol, split)
+    source: Source = resolve_name(f"benchmark.data.{protocol.source}")(protocol, split)
     return source

@@ -39,10 +39,8 @@ PROTOCOLS = {
 }
 
 
-def find_protocol(name: str | PathLike[str] | Protocol) -> Protocol:
+def find_protocol(name: str | PathLike[str]) -> Protocol:
     """A protocol by its name, or the one that a TOML file declares."""
-    if isinstance(name, Protocol):
-        return name
     if Path(name).suffix.lower() == ".toml":
         from benchmark.protocols.custom import load_custom
 

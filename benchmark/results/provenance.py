@@ -1,4 +1,4 @@
-"""Where a result came from. It names none of the user's folders, hosts or tokens."""
+"""Where a result came from. Options aside, it names none of the user's folders or tokens."""
 
 import json
 import platform

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from benchmark.declarations import validate
-from benchmark.errors import Refusal, blaming
+from benchmark.errors import blaming, check_format_version
 
 FORMAT_VERSION = 1
 
@@ -90,6 +90,5 @@ class Result(Record):
 def read_result(path: Path) -> Result:
     with blaming(f"{path} is not a result file"):
         content = json.loads(path.read_bytes())
-        if content["format_version"] > FORMAT_VERSION:
-            raise Refusal(f"{path} was written by a newer vidbench; upgrade to read it")
+        check_format_version(path, content["format_version"], FORMAT_VERSION)
     return validate(Result, content, path)

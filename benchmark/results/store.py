@@ -25,7 +25,5 @@ def new_run(result: Result, out: Path) -> Iterator[tuple[Path, Path]]:
         yield folder, scratch
 
 
-def record(result: Result) -> Path:
-    path = RESULTS / result.protocol / f"{result.model}.json"
-    write_text(path, result.to_file_text())
-    return path
+def record(result: Result) -> None:
+    write_text(RESULTS / result.protocol / f"{result.model}.json", result.to_file_text())

@@ -1,6 +1,6 @@
 """Tasks: what a model is given, what it returns and how that is scored."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +12,5 @@ TASKS = {"prediction": "benchmark.tasks.prediction:Prediction"}
 
 
 def task_of(protocol: "Protocol") -> "Task":
-    module, name = TASKS[protocol.task].split(":")
-    task: Task = getattr(import_module(module), name)(protocol)
+    task: Task = resolve_name(TASKS[protocol.task])(protocol)
     return task

@@ -33,5 +33,7 @@ class Prediction(Task):
         if shape != expected:
             raise Refusal(f"{model} returned the shape {shape}, where {expected} was asked for")
         return (
-            output.detach().clone() if isinstance(output, Tensor) else torch.tensor(output.copy())
+            output.detach().clone()
+            if isinstance(output, Tensor)
+            else torch.from_numpy(output.copy())
         )
