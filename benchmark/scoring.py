@@ -35,12 +35,13 @@ def score_files(settings: ScoreSettings) -> list[Outcome]:
     path, protocol = settings.predictions, truth.protocol
     pairs = pair_clips(path, truth.predicted, truth.names, truth.ordered, settings.partial)
     task = task_of(protocol)
-    scorer = task.scorer(
-        task, conventions, [str(path)], len(pairs), device, settings.allow_overshoot
-    )
+    # Clips are all of one shape unless both sides are folders.
+    outputs = len(pairs) if truth.ordered or not truth.predicted.is_named else None
+    scorer = task.scorer(task, conventions, [str(path)], outputs, device, settings.allow_overshoot)
     run = Run(protocol, conventions, scorer)
     parts = chain.from_iterable(_pair_parts(task, truth, *pair) for pair in pairs.items())
     run.consume(_batches(parts, truth.names, settings.batch_size), len(pairs))
+    truth.finish()
 
     against = {"targets": settings.targets} if settings.targets else {"protocol": protocol.argument}
     flags = {"predictions": path, **against, **settings.flags()}

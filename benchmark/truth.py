@@ -35,6 +35,9 @@ class ProtocolTruth:
     def parts(self, index: int) -> Iterator[Frames]:
         yield self.clips.frames(index)
 
+    def finish(self) -> None:
+        """Prepared clips are 8-bit levels, so there is no scale to judge."""
+
 
 class FileTruth:
     """Frames from `--targets`. All are scored, and clips may differ in size and length."""
@@ -62,7 +65,7 @@ class FileTruth:
             clips=len(self.names),
             weights="natural",
         )
-        self._watch = RangeWatch(path, int(np.prod(expected)))
+        self._watch = RangeWatch(path, int(np.prod(expected)) if self.ordered else None)
 
     def parts(self, index: int) -> Iterator[Frames]:
         channels = self.protocol.channels
@@ -75,6 +78,9 @@ class FileTruth:
                     f"{self.files.describe(index)} has colour, but the first clip is grey"
                 )
             yield part if part.shape[1] == channels else part[:, :1].repeat(channels, 1)
+
+    def finish(self) -> None:
+        self._watch.finish()
 
 
 Truth = ProtocolTruth | FileTruth

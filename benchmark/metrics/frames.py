@@ -28,10 +28,15 @@ def is_far_outside(values: Tensor) -> Tensor:
 class RangeWatch:
     """Follows a whole set of frames, and refuses it once it has proved wrongly scaled."""
 
-    def __init__(self, subject: object, total: int, allow_overshoot: bool | None = None) -> None:
-        """`allow_overshoot` is None where the user has no such option."""
-        self.subject, self.total, self.allow_overshoot = subject, total, allow_overshoot
-        self.outside = self.far_outside = 0
+    def __init__(
+        self, subject: object, most: int | None, allow_overshoot: bool | None = None
+    ) -> None:
+        """`most` bounds the number of values, where that is known, and allows an early refusal.
+
+        `allow_overshoot` is None where the user has no such option.
+        """
+        self.subject, self.most, self.allow_overshoot = subject, most, allow_overshoot
+        self.seen = self.outside = self.far_outside = 0
         self.low, self.high = torch.inf, -torch.inf
 
     def add(self, frames: Tensor, names: list[str] | None = None) -> None:
@@ -42,11 +47,16 @@ class RangeWatch:
             place = f" in clip {names[first]}" if names else ""
             raise Refusal(f"{self.subject}: NaN or infinity{place}")
         self.low, self.high = min(self.low, low), max(self.high, high)
+        self.seen += frames.numel()
         if low >= 0 and high <= 1:
             return
         self.outside += int(((frames < 0) | (frames > 1)).count_nonzero())
         self.far_outside += int(is_far_outside(frames).count_nonzero())
-        if self.far_outside > OVERSHOOT_SHARE * self.total and not self.allow_overshoot:
+        if self.most:
+            self._check_scale(self.most)
+
+    def _check_scale(self, total: int) -> None:
+        if self.far_outside > OVERSHOOT_SHARE * total and not self.allow_overshoot:
             plausible = self.allow_overshoot is not None and self.high - self.low < 10
             option = ", or pass --allow-overshoot to clamp" if plausible else ""
             raise Refusal(
@@ -54,6 +64,7 @@ class RangeWatch:
                 f"be on [0, 1]; rescale them{option}"
             )
 
-    @property
-    def clamped_share(self) -> float:
-        return self.outside / self.total
+    def finish(self) -> float:
+        """Judge the values that were seen, and return the share of them outside [0, 1]."""
+        self._check_scale(self.seen)
+        return self.outside / max(self.seen, 1)

@@ -25,7 +25,7 @@ class FrameScorer(Scorer):
         task: Task,
         conventions: list[Convention],
         contestants: list[str],
-        outputs: int,
+        outputs: int | None,
         device: torch.device,
         allow_overshoot: bool,
     ) -> None:
@@ -39,7 +39,7 @@ class FrameScorer(Scorer):
         self._check_size(protocol.height, protocol.width)
         for measure in self.measures.values():
             warm_up(measure, device)
-        values = outputs * protocol.steps * math.prod(protocol.frame_shape)
+        values = outputs and outputs * protocol.steps * math.prod(protocol.frame_shape)
         self.watches = [RangeWatch(name, values, allow_overshoot) for name in contestants]
         # By clip: its name, its given and true frames, and each contestant's first sample.
         self.examples: dict[int, tuple[str, NDArray, NDArray, list[NDArray]]] = {}
@@ -82,7 +82,7 @@ class FrameScorer(Scorer):
         return OVER_CLIP[rule](values) if rule else values
 
     def clamped_share(self, contestant: int) -> float:
-        return self.watches[contestant].clamped_share
+        return self.watches[contestant].finish()
 
     def illustrate(self, contestant: int, result: Result, folder: Path) -> None:
         from benchmark.pictures import Example, draw_animation, draw_curves, draw_frames

@@ -32,11 +32,14 @@ class Scorer(ABC):
         task: "Task",
         conventions: list[Convention],
         contestants: list[str],
-        outputs: int,
+        outputs: int | None,
         device: Any,
         allow_overshoot: bool,
     ) -> None:
-        """Get ready for `outputs` predicted clips of each contestant, or refuse."""
+        """Get ready for `outputs` predicted clips of each contestant, or refuse.
+
+        It is None where the clips need not have the protocol's shape.
+        """
 
     @abstractmethod
     def score(self, batch: Batch) -> dict[tuple[str, str], NDArray[np.float64]]:
@@ -47,7 +50,8 @@ class Scorer(ABC):
         """A whole clip's values `(samples, frames)`, as its convention reports them."""
 
     @abstractmethod
-    def clamped_share(self, contestant: int) -> float: ...
+    def clamped_share(self, contestant: int) -> float:
+        """Asked once all is scored. It refuses predictions that proved wrongly scaled."""
 
     @abstractmethod
     def illustrate(self, contestant: int, result: Result, folder: Path) -> None: ...

@@ -232,6 +232,28 @@ def test_a_subset_pairs_by_number_unless_it_counts_from_one(naming, save):
         benchmark.score("p", **settings)
 
 
+def test_wrongly_scaled_targets_are_refused_however_few_are_scored():
+    targets = npy(np.tile(GREY_TRUTH[:1], (100, 1, 1, 1, 1)).astype(np.float32), "t.npy")
+    with pytest.raises(benchmark.Refusal, match=r"t\.npy: values span"):
+        benchmark.score(npy(GREY[:1]), targets=targets, metrics="mse", partial=True)
+
+
+@pytest.mark.parametrize("lengths", [(1, 99), (99, 1)])
+def test_overshoot_is_a_share_of_all_values_when_clips_differ_in_length(lengths):
+    def score(short, long):
+        for folder in ("p", "t"):
+            Path(folder).mkdir(exist_ok=True)
+            for index, length in enumerate(lengths):
+                value = 0.5 if folder == "t" else short if length == 1 else long
+                np.save(f"{folder}/{index}.npy", np.full((length, 1, 16, 16), value))
+        return benchmark.score("p", targets="t", metrics="mse")
+
+    assert score(short=0.5, long=1.1).clamped_share == pytest.approx(0.99)
+    assert score(short=2.0, long=0.5).clamped_share == pytest.approx(0.01)
+    with pytest.raises(benchmark.Refusal, match="values span"):
+        score(short=0.5, long=2.0)
+
+
 def test_one_clip_as_a_folder_a_video_or_an_array():
     expected = scores(npy(COLOUR[:1]), npy(COLOUR_TRUTH[:1], "t.npy"))
     write_video("t.mkv", COLOUR_TRUTH[0])
