@@ -29,7 +29,8 @@ class Setup:
     device: "torch.device"
     seed: int
     options: dict[str, Any]
-    # The protocol's weights key, which names its data set, and its shapes.
+    # The protocol's weights key, which names its data set, and its shapes. `context` frames are
+    # given and `steps` are scored. A shape that differs from clip to clip is 0.
     weights_key: str
     context: int
     steps: int
