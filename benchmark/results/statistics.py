@@ -1,10 +1,72 @@
-"""Means over frames, with intervals that respect which frames share a video."""
+"""Means and paired differences, with intervals that respect which frames share a video."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import stdtrit
+from numpy.typing import ArrayLike, NDArray
 
-from benchmark.results.schema import Summary
+from benchmark.errors import Refusal
+from benchmark.results.schema import Result, Summary
+
+Interval = tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    ci95: Interval
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the whole interval lies on that side of zero, and 0 for a tie."""
+        return int(self.ci95[0] > 0) - int(self.ci95[1] < 0) if self.ci95 else 0
+
+
+class Videos:
+    """Rows grouped by source video. The variance is the bias-corrected one (CR2), with the
+    degrees of freedom of Bell and McCaffrey (2002), which fall as the videos grow unequal."""
+
+    def __init__(self, owners: ArrayLike, weights: ArrayLike) -> None:
+        self.owners = np.unique(owners, return_inverse=True)[1]
+        self.weights = np.divide(weights, np.sum(weights))
+        self.shares = np.bincount(self.owners, self.weights)
+
+    def estimate(self, values: NDArray) -> Estimate:
+        mean = float(self.weights @ values)
+        if len(self.shares) < 2 or not np.isfinite(mean):
+            return Estimate(mean, None)
+        half = self._quantile() * float(np.linalg.norm(self._residuals(values)))
+        return Estimate(mean, (mean - half, mean + half))
+
+    def count_above(self, table: NDArray) -> NDArray[np.intp]:
+        """For each row of `table`, how many others a paired test finds larger."""
+        if len(self.shares) < 2:
+            return np.zeros(len(table), np.intp)
+        # Row by row, so that equal rows get equal means to the last bit.
+        means = np.array([self.weights @ values for values in table])
+        residuals = np.array([self._residuals(values) for values in table])
+        products = residuals @ residuals.T
+        variances = products.diagonal() + products.diagonal()[:, None] - 2 * products
+        return (means - means[:, None] > self._quantile() * np.sqrt(variances.clip(0))).sum(1)
+
+    def _residuals(self, values: NDArray) -> NDArray:
+        totals = np.bincount(self.owners, self.weights * (values - self.weights @ values))
+        return totals / np.sqrt(1 - self.shares)
+
+    def _quantile(self) -> float:
+        leverage = self.shares**2 / (1 - self.shares)
+        return t_quantile(1 / ((self.shares**2 - leverage**2).sum() + leverage.sum() ** 2))
+
+
+def t_quantile(freedom: float) -> float:
+    """The 97.5% point of Student's t. Importing scipy would take longer than some whole commands.
+
+    With t = sqrt(freedom) tan(a), the density of a is proportional to cos(a)^(freedom - 1).
+    """
+    edges = np.linspace(0, min(np.pi / 2, 8 / np.sqrt(freedom)), 2**13 + 1)
+    mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))
 
 
 def summarise(rows: list[NDArray[np.float64]], videos: list[str]) -> Summary:
@@ -17,13 +79,26 @@ def summarise(rows: list[NDArray[np.float64]], videos: list[str]) -> Summary:
     return Summary(mean=values.mean(), ci95=interval(values, clusters), per_step=per_step.tolist())
 
 
-def interval(values: NDArray[np.float64], clusters: NDArray[np.intp]) -> tuple[float, float] | None:
-    """The 95% t interval of the mean, from the bias-corrected (CR2) cluster variance."""
-    sizes = np.bincount(clusters)
-    mean = values.mean()
-    if len(sizes) < 2 or not np.isfinite(mean):
-        return None
-    residuals = np.bincount(clusters, values - mean)
-    error = np.sqrt((residuals**2 / (1 - sizes / len(values))).sum()) / len(values)
-    half = stdtrit(len(sizes) - 1, 0.975) * error
-    return float(mean - half), float(mean + half)
+def interval(values: NDArray[np.float64], clusters: NDArray[np.intp] | Sequence[str]) -> Interval:
+    """The 95% interval of the mean of values that weigh the same."""
+    return Videos(clusters, np.ones(len(values))).estimate(values).ci95
+
+
+def videos_of(result: Result) -> Videos:
+    return Videos(result.per_clip.videos, result.per_clip.frames)
+
+
+def rows_of(result: Result) -> tuple[list[str], list[int]]:
+    """What two results must share to be paired."""
+    return result.per_clip.names, result.per_clip.frames
+
+
+def differences(first: Result, second: Result, key: str) -> NDArray[np.float64]:
+    """`first` less `second`, for each per-clip row."""
+    if rows_of(first) != rows_of(second):
+        raise Refusal(f"{first.model} and {second.model} were not scored on the same clips")
+    return np.subtract(first.per_clip.scores[key], second.per_clip.scores[key])
+
+
+def paired_difference(first: Result, second: Result, key: str) -> Estimate:
+    return videos_of(first).estimate(differences(first, second, key))
