@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import torchvision
 from safetensors import safe_open
+from scipy.ndimage import gaussian_filter
 from skimage.metrics import structural_similarity
 
 from benchmark.metrics.backbones import VGG
@@ -26,6 +27,21 @@ def skimage_ssim(prediction, target, **settings):
         return structural_similarity(x, y, channel_axis=0, **settings or GAUSSIAN)
 
     return each_frame(one, prediction, target)
+
+
+def scipy_volume_ssim(prediction, target):
+    """The textbook formula on uint8 frames, with an 11x11x11 window and replicated edges."""
+
+    def blur(volume):
+        return gaussian_filter(volume, 1.5, mode="nearest", radius=5)
+
+    def one(x, y):
+        a, b = blur(x), blur(y)
+        covariance, variances = blur(x * y) - a * b, blur(x * x + y * y) - a * a - b * b
+        luminance = (2 * a * b + 0.01**2) / (a * a + b * b + 0.01**2)
+        return (luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2)).mean()
+
+    return each_frame(one, prediction / 255, target / 255)
 
 
 def lpips_package(net, features=None):

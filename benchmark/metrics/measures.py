@@ -44,12 +44,14 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     for function in (
         pixel.absolute_error,
         pixel.channel_psnr,
+        pixel.interpolation_error,
         pixel.mean_squared_error,
         pixel.plain_psnr,
         pixel.psnr,
         pixel.squared_error,
         pixel.wrapping_psnr,
         structural.ssim,
+        structural.volume_ssim,
     )
 }
 OVER_CLIP: dict[str, Callable[[NDArray], NDArray]] = {

@@ -27,6 +27,11 @@ def absolute_error(prediction: Tensor, target: Tensor) -> Tensor:
     return (prediction - target).abs_().flatten(1).sum(-1)
 
 
+def interpolation_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The mean absolute error in 8-bit levels."""
+    return absolute_error(prediction, target) / (ONE_LEVEL * prediction[0].numel())
+
+
 def decibels(mean_squared: Tensor) -> Tensor:
     return -10 * mean_squared.log10()
 

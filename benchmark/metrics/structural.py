@@ -2,10 +2,11 @@
 
 With s = x + y and d = x - y, both of SSIM's ratios have the form (a - b + 2C) / (a + b + 2C),
 where a and b are the squared local means of s and d, or their local variances.
+
+The work is done on volumes `(depth, H, W)`. In the usual SSIM each channel is one, of depth 1.
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cv2
@@ -16,6 +17,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.devices import full_precision
+from benchmark.metrics.threads import in_parallel
+
+Constants = tuple[float, float]
+Chunk = tuple[slice, slice, slice]
 
 _bell = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 1.5**2))
 WINDOWS = {"gaussian": _bell / _bell.sum(), "box": np.full(7, 1 / 7)}
@@ -36,22 +41,62 @@ def ssim(
     The box window has sample variances, as in scikit-image's default.
     """
     taps = WINDOWS[window]
-    unbiased = 49 / 48 if window == "box" else 1
-    constants = 2 * (0.01 * data_range) ** 2, 2 * (0.03 * data_range) ** 2 / unbiased
-    x, y = (each.flatten(0, 1) for each in (prediction, target))
+    x, y = (each.flatten(0, 1)[:, None] for each in (prediction, target))
     if padded:
         x, y = (F.pad(each, [len(taps) // 2] * 4) for each in (x, y))
-    sums = (sums_with_opencv if x.is_cpu else sums_with_torch)(x, y, taps, constants)
-    windows = (x.shape[1] - len(taps) + 1) * (x.shape[2] - len(taps) + 1)
-    return sums.view(len(prediction), -1).mean(-1) / windows
+    constants = _constants(data_range, 49 / 48 if window == "box" else 1)
+    return _means(x, y, taps, constants).view(len(prediction), -1).mean(-1)
 
 
-def _similarity(x: Any, y: Any, blur: Callable, constants: tuple[float, float]) -> Any:
-    """The SSIM map of `(planes, H, W)` arrays or tensors. It works in place where it can."""
+def volume_ssim(prediction: Tensor, target: Tensor) -> Tensor:
+    """SSIM with a Gaussian window that spans the channels too, and every edge replicated."""
+    taps = WINDOWS["gaussian"]
+    x, y = (F.pad(each, [len(taps) // 2] * 4, "replicate") for each in (prediction, target))
+    return _means(x, y, taps, _constants())
+
+
+def _constants(data_range: float = 1.0, variance_scale: float = 1.0) -> Constants:
+    return 2 * (0.01 * data_range) ** 2, 2 * (0.03 * data_range) ** 2 / variance_scale
+
+
+def _means(x: Tensor, y: Tensor, taps: NDArray, constants: Constants) -> Tensor:
+    """Each volume's mean SSIM over the windows that lie inside its height and width."""
+    volumes, depth, height, width = x.shape
+    overlap = len(taps) - 1
+    chunks = list(_chunks(x.shape, CPU_CHUNK_PIXELS if x.is_cpu else DEVICE_CHUNK_PIXELS, overlap))
+    parts = (sums_with_opencv if x.is_cpu else sums_with_torch)(x, y, chunks, taps, constants)
+    sums, cancellations = parts
+    owners = np.concatenate([np.arange(*chunk[0].indices(volumes)) for chunk in chunks])
+    windows = depth * (height - overlap) * (width - overlap)
+    means = torch.from_numpy(np.bincount(owners, sums) / windows)
+    inexact = np.unique(owners[cancellations > FLOAT32_CANCELLATION])
+    if len(inexact) and x.dtype != torch.float64:
+        means[inexact] = _means(x[inexact].double(), y[inexact].double(), taps, constants)
+    return means
+
+
+def _chunks(shape: tuple[int, ...], pixels: int, overlap: int) -> Iterator[Chunk]:
+    """Several small volumes at a time, or overlapping strips of a large one."""
+    volumes, depth, height, width = shape
+    together = max(1, pixels // (depth * height * width))
+    rows = max(pixels // (depth * width), 6 * overlap)
+    for first in range(0, volumes, together):
+        for row in range(0, height - overlap, rows):
+            yield slice(first, first + together), slice(None), slice(row, row + rows + overlap)
+
+
+def _across_depth(depth: int, taps: NDArray) -> NDArray:
+    """The matrix that filters along an axis whose ends are replicated."""
+    sources = np.arange(depth)[:, None] + np.arange(len(taps)) - len(taps) // 2
+    return taps @ np.eye(depth)[sources.clip(0, depth - 1)]
+
+
+def _similarity(x: Any, y: Any, blur: Callable, constants: Constants) -> tuple[Any, Any]:
+    """The SSIM map of arrays or tensors, and each volume's cancellation. It works in place."""
     s, d = x + y, x - y
-    sample = np.s_[:, ::7, ::7]
+    sample = np.s_[..., ::7, ::7]
     # Centred first, or float32 loses the variance of a flat, bright frame.
-    centre = s[sample].mean((1, 2), keepdims=True)
+    centre = s[sample].mean((1, 2, 3), keepdims=True)
     s -= centre
     s_mean, d_mean = blur(s), blur(d)
     s *= s
@@ -70,60 +115,50 @@ def _similarity(x: Any, y: Any, blur: Callable, constants: tuple[float, float]) 
     s_mean += d_mean
     s_variance += d_variance
     # Where the difference is large but flat, its variance is what is left of two large terms.
-    cancellation = (d_mean[sample] / s_variance[sample]).mean((1, 2)).max()
-    if x.itemsize < 8 and cancellation > FLOAT32_CANCELLATION:
-        x, y = (
-            each.double() if isinstance(each, Tensor) else each.astype(float) for each in (x, y)
-        )
-        return _similarity(x, y, blur, constants)
+    cancellation = (d_mean[sample] / s_variance[sample]).mean((1, 2, 3))
     s_mean *= s_variance
     numerator /= s_mean
-    return numerator
+    return numerator, cancellation
 
 
-def _chunks(shape: tuple[int, ...], pixels: int, overlap: int) -> Iterator[tuple[slice, slice]]:
-    """Several small planes at a time, or overlapping strips of a large one."""
-    planes, height, width = shape
-    together = max(1, pixels // (height * width))
-    rows = max(pixels // width, 6 * overlap)
-    for plane in range(0, planes, together):
-        for row in range(0, height - overlap, rows):
-            yield slice(plane, plane + together), slice(row, row + rows + overlap)
-
-
-def sums_with_opencv(x: Tensor, y: Tensor, taps: NDArray, constants: tuple[float, float]) -> Tensor:
-    """Each plane's sum of SSIM, from chunks that stay in the cache, on all of torch's threads."""
+def sums_with_opencv(
+    x: Tensor, y: Tensor, chunks: list[Chunk], taps: NDArray, constants: Constants
+) -> NDArray:
+    """The sum of SSIM, and the cancellation, for each volume of each chunk."""
     first, second, edge = x.detach().numpy(), y.detach().numpy(), len(taps) // 2
+    mixing = _across_depth(x.shape[1], taps).astype(first.dtype)
 
-    def blur(planes: NDArray) -> NDArray:
+    def blur(volumes: NDArray) -> NDArray:
         # As one tall image: the windows that straddle two planes are cut off with the edges.
-        tall = planes.reshape(-1, planes.shape[-1])
-        return cv2.sepFilter2D(tall, -1, taps, taps).reshape(planes.shape)
+        tall = cv2.sepFilter2D(volumes.reshape(-1, volumes.shape[-1]), -1, taps, taps)
+        if len(mixing) > 1:
+            tall = mixing @ tall.reshape(*volumes.shape[:2], -1)
+        return tall.reshape(volumes.shape)
 
-    def chunk_sums(chunk: tuple[slice, slice]) -> NDArray:
-        with np.errstate(all="ignore"):  # Callers report NaN and infinity themselves.
-            similarity = _similarity(first[chunk], second[chunk], blur, constants)
-        return np.einsum("prc->pr", similarity[:, edge:-edge, edge:-edge]).sum(1, np.float64)
+    def sums(chunk: Chunk) -> NDArray:
+        similarity, cancellation = _similarity(first[chunk], second[chunk], blur, constants)
+        rows = np.einsum("vdrc->vdr", similarity[..., edge:-edge, edge:-edge])
+        return np.stack([rows.sum((1, 2), np.float64), cancellation])
 
-    chunks = list(_chunks(first.shape, CPU_CHUNK_PIXELS, 2 * edge))
-    sums = np.zeros(len(first))
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        parts = (pool.map if len(chunks) > 1 else map)(chunk_sums, chunks)
-        for (planes, _), part in zip(chunks, parts, strict=True):
-            sums[planes] += part
-    return torch.from_numpy(sums)
+    return np.concatenate(in_parallel(sums, chunks), 1)
 
 
-def sums_with_torch(x: Tensor, y: Tensor, taps: NDArray, constants: tuple[float, float]) -> Tensor:
-    """The same on any device."""
+def sums_with_torch(
+    x: Tensor, y: Tensor, chunks: list[Chunk], taps: NDArray, constants: Constants
+) -> NDArray:
+    """The same on any device, which is waited for only at the end."""
+    kernel, mixing = x.new_tensor(taps), x.new_tensor(_across_depth(x.shape[1], taps))
 
-    def blur(planes: Tensor) -> Tensor:
-        kernel = planes.new_tensor(taps)
-        rows = F.conv2d(planes[:, None], kernel.view(1, 1, 1, -1))
-        return F.conv2d(rows, kernel.view(1, 1, -1, 1))[:, 0]
+    def blur(volumes: Tensor) -> Tensor:
+        planes = volumes.flatten(0, 1)
+        kernels = kernel.expand(len(planes), 1, 1, -1)
+        rows = F.conv2d(planes, kernels, groups=len(planes))
+        blurred = F.conv2d(rows, kernels.mT, groups=len(planes)).unflatten(0, volumes.shape[:2])
+        return (mixing @ blurred.flatten(2)).view_as(blurred) if len(mixing) > 1 else blurred
 
-    sums = torch.zeros(len(x), dtype=torch.float64)
+    def sums(chunk: Chunk) -> Tensor:
+        similarity, cancellation = _similarity(x[chunk], y[chunk], blur, constants)
+        return torch.stack([similarity.sum((1, 2, 3)), cancellation])
+
     with full_precision(x.device):
-        for chunk in _chunks(x.shape, DEVICE_CHUNK_PIXELS, len(taps) - 1):
-            sums[chunk[0]] += _similarity(x[chunk], y[chunk], blur, constants).sum((1, 2)).cpu()
-    return sums
+        return torch.cat([sums(chunk) for chunk in chunks], 1).cpu().numpy()

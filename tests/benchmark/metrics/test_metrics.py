@@ -6,7 +6,8 @@ from skimage.metrics import mean_squared_error, peak_signal_noise_ratio
 
 from benchmark import Refusal, metrics
 from benchmark.metrics import structural
-from tests.oracles import each_frame, lpips_of, skimage_ssim
+from benchmark.metrics.measures import FUNCTIONS
+from tests.oracles import each_frame, lpips_of, scipy_volume_ssim, skimage_ssim
 from tests.support import noisy_pair
 
 SHAPES = [(2, 20, 1, 64, 64), (3, 3, 64, 96), (2, 1, 37, 53), (3, 11, 11), (1, 3, 301, 517)]
@@ -36,17 +37,24 @@ def test_ssim_holds_on_flat_regions_where_float32_cancels(seed):
     np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(5, 37, 53), (1, 400, 300)])
-def test_the_ssim_for_other_devices_equals_the_cpus(shape, monkeypatch):
-    monkeypatch.setattr(structural, "DEVICE_CHUNK_PIXELS", 5000)
-    x, y = (torch.from_numpy(each) / 255 for each in noisy_pair(shape))
-    arguments = x, y, structural.WINDOWS["gaussian"], (2e-4, 18e-4)
-    torch.testing.assert_close(
-        structural.sums_with_torch(*arguments),
-        structural.sums_with_opencv(*arguments),
-        rtol=1e-5,
-        atol=0,
-    )
+@pytest.mark.parametrize("shape", [(5, 3, 37, 53), (2, 1, 16, 16), (1, 3, 301, 517), (1, 3, 4, 7)])
+def test_the_interpolation_papers_measures(shape):
+    x, y = noisy_pair(shape)
+    pair = [torch.from_numpy(each) / 255 for each in (x, y)]
+    expected = scipy_volume_ssim(x, y)
+    np.testing.assert_allclose(FUNCTIONS["volume_ssim"](*pair), expected, atol=1e-5, rtol=0)
+    levels = np.abs(x.astype(int) - y).mean((1, 2, 3))
+    np.testing.assert_allclose(FUNCTIONS["interpolation_error"](*pair), levels, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(5, 3, 37, 53), (1, 1, 400, 300)])
+def test_the_ssim_for_other_devices_equals_the_oracles(shape, monkeypatch):
+    monkeypatch.setattr(structural, "CPU_CHUNK_PIXELS", 5000)
+    monkeypatch.setattr(structural, "sums_with_opencv", structural.sums_with_torch)
+    x, y = noisy_pair(shape)
+    np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
+    volume = structural.volume_ssim(*(torch.from_numpy(each) / 255 for each in (x, y)))
+    np.testing.assert_allclose(volume, scipy_volume_ssim(x, y), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("net", ["vgg", "alex"])
