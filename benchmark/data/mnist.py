@@ -12,7 +12,7 @@ import numpy as np
 from benchmark.data.clips import Clip, ClipSet, Frames, to_levels
 from benchmark.data.download import Download
 from benchmark.data.moving_digits import DIGIT, generate
-from benchmark.data.source import Source
+from benchmark.data.source import DataFiles, Source
 from benchmark.errors import Refusal, blaming
 from benchmark.files.arrays import NpyArray, npz_members
 from benchmark.files.entries import Entry, check_gzip, list_entries
@@ -53,8 +53,8 @@ def _named(clips: Iterator[Frames] | Frames) -> Iterator[Clip]:
     return (Clip(f"{index:05}", f"{index:05}", frames) for index, frames in enumerate(clips))
 
 
-class Bundled(Source):
-    """Generated clips. The training split holds the digits themselves, as one sequence."""
+class Digits(DataFiles):
+    """MNIST's digits: the bundled ones for tests, and the training file for the other splits."""
 
     origin = f"MNIST's training digits, {MNIST_TRAINING.url}"
     download_folder = "mnist"
@@ -65,27 +65,36 @@ class Bundled(Source):
     def own_data(self) -> Path | None:
         return BUNDLED_DIGITS if self.split == "test" else None
 
-    def read(self, data: Path) -> Iterator[Clip]:
+    def digits(self, data: Path) -> Frames:
+        """The split's digits, `(count, 28, 28)`."""
         if self.split == "test":
             if data != BUNDLED_DIGITS:
                 raise Refusal(
                     f"{self.protocol.name} is bundled and takes no --data; see --protocol"
                 )
-            yield from self._generate(read_digits(Entry.at(data)), self.protocol.clips or 0)
-            return
+            return read_digits(Entry.at(data))
         entries = list_entries(data)
         entry = entries[0] if data.is_file() else _find(entries, "train-images")
         digits = read_digits(entry) if entry else None
         if digits is None or len(digits) != TRAINING_DIGITS:
-            raise Refusal(f"{data} does not hold {Bundled.origin}")
-        if self.split == "train":
-            yield Clip("digits", "digits", digits[:-VALIDATION_DIGITS, None])
-        else:
-            yield from self._generate(digits[-VALIDATION_DIGITS:], VALIDATION_CLIPS)
+            raise Refusal(f"{data} does not hold {Digits.origin}")
+        return digits[:-VALIDATION_DIGITS] if self.split == "train" else digits[-VALIDATION_DIGITS:]
 
-    def _generate(self, digits: Frames, clips: int) -> Iterator[Clip]:
-        random = np.random.RandomState(SEEDS[self.split])
-        return _named(generate(digits, clips, self.protocol.frames, random))
+    def fixed_draws(self, frames: int) -> tuple[int, int, np.random.RandomState]:
+        """What a generator is given to make the test or the validation clips."""
+        clips = self.protocol.clips if self.split == "test" else VALIDATION_CLIPS
+        return clips or 0, frames, np.random.RandomState(SEEDS[self.split])
+
+
+class Bundled(Digits, Source):
+    """Generated clips. The training split holds the digits themselves, as one sequence."""
+
+    def read(self, data: Path) -> Iterator[Clip]:
+        digits = self.digits(data)
+        if self.split == "train":
+            yield Clip("digits", "digits", digits[:, None])
+        else:
+            yield from _named(generate(digits, *self.fixed_draws(self.protocol.frames)))
 
     def draw(
         self, training: ClipSet, count: int, frames: int, random: np.random.RandomState

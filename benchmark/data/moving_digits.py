@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 CANVAS, DIGIT, SPEED = 64, 28, 0.1
+# The level from which a pixel belongs to a digit.
+LABELLED = 128
 
 
 def trajectories(starts: NDArray, headings: NDArray, frames: int) -> NDArray[np.int64]:
@@ -26,15 +28,46 @@ def generate(
 
     `RandomState` is the one NumPy generator whose stream is frozen across releases.
     """
+    return _layers(*_place(digits, clips, frames, random)).max(1)[:, :, None]
+
+
+def generate_with_masks(
+    digits: NDArray[np.uint8], clips: int, frames: int, random: np.random.RandomState
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Clips whose two digits start apart, and their labels `(clips, frames, 64, 64)`."""
+    chosen, corners = _place(digits, 0, frames, random)
+    while len(chosen) < clips:
+        more, paths = _place(digits, 3 * clips, frames, random)
+        kept = _start_apart(more, paths)
+        chosen, corners = np.concat([chosen, more[kept]]), np.concat([corners, paths[kept]])
+    first, second = _layers(chosen[:clips], corners[:clips]).swapaxes(0, 1)
+    pixels = np.maximum(first, second)
+    return pixels[:, :, None], (pixels >= LABELLED) * (np.uint8(1) + (second > first))
+
+
+def _place(
+    digits: NDArray[np.uint8], clips: int, frames: int, random: np.random.RandomState
+) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Two digits for each clip, and their trajectories."""
     draws = random.random_sample((clips, 2, 4))
     chosen = digits[(draws[..., 0] * len(digits)).astype(np.int64)]
-    corners = trajectories(draws[..., 1:3], 2 * np.pi * draws[..., 3], frames)
-    canvas = np.zeros((clips, frames, CANVAS, CANVAS), np.uint8)
+    return chosen, trajectories(draws[..., 1:3], 2 * np.pi * draws[..., 3], frames)
+
+
+def _start_apart(chosen: NDArray[np.uint8], corners: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether a black row or column runs between the two digits in the first frame."""
+    inked = np.stack([chosen.any(-2), chosen.any(-1)], -2)
+    starts = corners[:, :, 0] + inked.argmax(-1)
+    ends = corners[:, :, 0] + DIGIT - inked[..., ::-1].argmax(-1)
+    return np.any(starts.max(1) > ends.min(1), -1)
+
+
+def _layers(chosen: NDArray[np.uint8], corners: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """Each digit on a canvas of its own, `(clips, 2, frames, 64, 64)`."""
+    canvas = np.zeros((*corners.shape[:3], CANVAS, CANVAS), np.uint8)
     windows = np.lib.stride_tricks.sliding_window_view(
-        canvas, (DIGIT, DIGIT), axis=(2, 3), writeable=True
+        canvas, (DIGIT, DIGIT), axis=(3, 4), writeable=True
     )
-    clip, frame = np.ogrid[:clips, :frames]
-    for layer in range(2):
-        place = clip, frame, corners[:, layer, :, 1], corners[:, layer, :, 0]
-        windows[place] = np.maximum(windows[place], chosen[:, layer, None])
-    return canvas[:, :, None]
+    place = np.indices(corners.shape[:3], sparse=True)
+    windows[*place, corners[..., 1], corners[..., 0]] = chosen[:, :, None]
+    return canvas

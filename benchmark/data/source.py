@@ -4,21 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from benchmark.data.clips import Clip, ClipSet, Frames, Missing
-from benchmark.data.download import Download
 from benchmark.errors import Refusal
 from benchmark.protocols import Protocol, Split
 
+if TYPE_CHECKING:
+    from benchmark.data.download import Download
 
-class Source(ABC):
-    """Reads one split of a protocol.
 
-    Test and validation clips are cut as the protocol says. Training clips are whole sequences of
-    any length, from which `draw` takes windows.
-    """
+class DataFiles:
+    """Where the files of one split of a protocol are to be had."""
 
     # Where the files come from, for the message that says they are missing.
     origin: str
@@ -28,16 +27,36 @@ class Source(ABC):
     def __init__(self, protocol: Protocol, split: Split) -> None:
         self.protocol, self.split = protocol, split
 
-    @abstractmethod
-    def read(self, data: Path) -> Iterator[Clip | Missing]:
-        """Yield what is missing as early as it is known, so that a refusal comes quickly."""
-
-    def downloads(self) -> tuple[Download, ...]:
+    def downloads(self) -> tuple["Download", ...]:
         return ()
 
     def own_data(self) -> Path | None:
         """The files to read where the user names none."""
         return None
+
+    def not_prepared(self) -> Refusal:
+        name, flag = self.protocol.name, "" if self.split == "test" else f" --split {self.split}"
+        return Refusal(
+            f"{name} needs {self.origin}: pass --data, "
+            f"or run `vidbench prepare --protocol {name}{flag}` to download it"
+        )
+
+    def incomplete(self, cause: str) -> Refusal:
+        return Refusal(
+            f"{self.protocol.name} is incomplete: {cause}; --partial uses the clips that are there"
+        )
+
+
+class Source(DataFiles, ABC):
+    """Reads one split of a protocol.
+
+    Test and validation clips are cut as the protocol says. Training clips are whole sequences of
+    any length, from which `draw` takes windows.
+    """
+
+    @abstractmethod
+    def read(self, data: Path) -> Iterator[Clip | Missing]:
+        """Yield what is missing as early as it is known, so that a refusal comes quickly."""
 
     def identity(self) -> str:
         """What shapes the clips, besides the files and the protocol's version."""

@@ -1,0 +1,95 @@
+"""Opens the videos of a mask protocol. They are not copied: `prepare` remembers where they are."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from pkgutil import resolve_name
+
+from benchmark.data.clips import Missing
+from benchmark.data.source import DataFiles
+from benchmark.errors import Refusal
+from benchmark.masks.videos import MaskVideo
+from benchmark.protocols import Protocol, Split
+from benchmark.storage import cache_folder, staged
+
+
+class MaskSource(DataFiles, ABC):
+    @abstractmethod
+    def read(self, data: Path, frames: bool) -> Iterator[MaskVideo | Missing]:
+        """Without `frames`, the masks alone are needed."""
+
+
+class MaskVideos:
+    """An ordered set of videos, with the causes for which any are absent from it."""
+
+    def __init__(self, found: list[MaskVideo | Missing], data: Path) -> None:
+        self.data = data
+        self._videos = [each for each in found if isinstance(each, MaskVideo)]
+        self.missing = [each.cause for each in found if isinstance(each, Missing)]
+        self.names = self.videos = [video.name for video in self._videos]
+
+    def __len__(self) -> int:
+        return len(self._videos)
+
+    def __getitem__(self, index: int) -> MaskVideo:
+        return self._videos[index]
+
+    def __iter__(self) -> Iterator[MaskVideo]:
+        return iter(self._videos)
+
+
+def open_videos(
+    protocol: Protocol,
+    split: Split = "test",
+    data: Path | None = None,
+    *,
+    partial: bool = False,
+    frames: bool = True,
+) -> MaskVideos:
+    """The videos in `data`, or else the protocol's own, or else those that `prepare` found."""
+    source = _source(protocol, split)
+    data = data or source.own_data() or _prepared(source)
+    if data is None:
+        raise source.not_prepared()
+    if not data.exists():
+        raise Refusal(f"{data} does not exist; {protocol.name} needs {source.origin}")
+    videos = MaskVideos(list(source.read(data, frames)), data)
+    if not videos:
+        cause = f": {videos.missing[0]}" if videos.missing else f", which needs {source.origin}"
+        raise Refusal(f"{data} has no {split} video for {protocol.name}{cause}")
+    if videos.missing and not partial:
+        raise source.incomplete(videos.missing[0])
+    return videos
+
+
+def prepare_videos(
+    protocol: Protocol, split: Split, data: Path | None, partial: bool
+) -> MaskVideos:
+    """Check the videos, and make them the ones that later runs use without `--data`."""
+    from benchmark.data.download import fetch
+
+    source = _source(protocol, split)
+    data = data or source.own_data() or _prepared(source)
+    if data is None:
+        (download,) = source.downloads()
+        data = fetch((download,), source.download_folder) / download.name
+    videos = open_videos(protocol, split, data, partial=partial, frames=False)
+    with staged(_pointer(source)) as scratch:
+        scratch.write_bytes(bytes(data.resolve()))
+    return videos
+
+
+def _source(protocol: Protocol, split: Split) -> MaskSource:
+    source: MaskSource = resolve_name(f"benchmark.data.{protocol.source}")(protocol, split)
+    return source
+
+
+def _pointer(source: MaskSource) -> Path:
+    return cache_folder("masks", source.protocol.name) / source.split
+
+
+def _prepared(source: MaskSource) -> Path | None:
+    pointer = _pointer(source)
+    data = Path(os.fsdecode(pointer.read_bytes())) if pointer.exists() else None
+    return data if data and data.exists() else None

@@ -1,0 +1,1 @@
+"""Masks: their files, their videos and their scores. Nothing here imports torch."""
