@@ -63,9 +63,11 @@ def load(
     weights: str | PathLike[str] | None = None,
     options: dict[str, Any] | None = None,
 ) -> LoadedModel:
-    if entry.declared.task != protocol.task:
+    entry.check_task(protocol)
+    if entry.declared.predictions:
         raise Refusal(
-            f"{entry.name} does {entry.declared.task}; {protocol.name} is {protocol.task}"
+            f"{entry.name} gives predictions and no code; "
+            f"see `vidbench score --predictions PATH --model {entry.name}`"
         )
     chosen = choose_weights(entry, protocol.weights, weights)
     path = chosen.locate() if chosen else None

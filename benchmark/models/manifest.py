@@ -3,12 +3,22 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    JsonValue,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from benchmark.declarations import Declaration, read_toml, validate
 from benchmark.errors import Refusal, look_up
+from benchmark.protocols import Protocol
+from benchmark.scores import SCORES
 from benchmark.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -46,9 +56,33 @@ class Setup:
             )
 
 
+class Predictions(Declaration):
+    """Files of predictions for one protocol, which an entry may give in place of code."""
+
+    source: str
+    sha256: Annotated[str, StringConstraints(to_lower=True, pattern="^[0-9a-fA-F]{64}$")]
+    # The steps from the source to the copy that has this digest, if it is not the source itself.
+    preparation: str = ""
+
+
+class Reported(Declaration):
+    """An entry's published scores on one protocol, in the units of a result file."""
+
+    scores: dict[str, FiniteFloat] = Field(min_length=1)
+    convention: str
+    source: str
+
+    @field_validator("scores")
+    @classmethod
+    def _are_known(cls, scores: dict[str, float]) -> dict[str, float]:
+        for key in scores:
+            look_up("metric", key, SCORES)
+        return scores
+
+
 class Declared(Declaration):
     task: str
-    entry: str
+    entry: str = ""
     description: str
     version: Version = "1"
     authors: str | list[str] = ""
@@ -60,6 +94,10 @@ class Declared(Declaration):
     weights: dict[str, str] = Field(default_factory=dict)
     # What to tell someone who asks for a weights key that is not there.
     weights_help: str = ""
+    requirements: list[str] = Field(default_factory=list)
+    # Both by the protocol's name.
+    predictions: dict[str, Predictions] = Field(default_factory=dict)
+    reported: dict[str, Reported] = Field(default_factory=dict)
 
     @field_validator("task")
     @classmethod
@@ -73,6 +111,25 @@ class Declared(Declaration):
         if not re.fullmatch(r".+\.py:\w+", entry):
             raise ValueError("write a file and a function, as in model.py:build")
         return entry
+
+    @field_validator("requirements")
+    @classmethod
+    def _are_packages(cls, requirements: list[str]) -> list[str]:
+        for each in requirements:
+            # pip would take anything else for an option.
+            if not re.fullmatch(r"[A-Za-z0-9].*", each):
+                raise ValueError(f"{each!r} is not a package, such as einops>=0.8")
+        return requirements
+
+    @model_validator(mode="after")
+    def _gives_code_or_predictions(self) -> Self:
+        if bool(self.entry) == bool(self.predictions):
+            raise ValueError('give either entry = "model.py:build" or predictions')
+        return self
+
+    @property
+    def credit(self) -> str:
+        return self.authors if isinstance(self.authors, str) else ", ".join(self.authors)
 
     def budget(self, key: str | None) -> list[str]:
         """The training data and the training compute of one set of weights."""
@@ -92,15 +149,26 @@ class ModelEntry:
     folder: Path
     declared: Declared
 
+    def check_task(self, protocol: Protocol) -> None:
+        if (task := self.declared.task) != protocol.task:
+            raise Refusal(f"{self.name} does {task}; {protocol.name} is {protocol.task}")
+
     def weights_key(self, wanted: str) -> str | None:
         """The key that serves a protocol which asks for `wanted`."""
         return next((key for key in (wanted, "default") if key in self.declared.weights), None)
+
+
+def check_name(name: str, source: object) -> None:
+    if not re.fullmatch(NAME, name):
+        raise Refusal(
+            f"{source}: the name {name!r} must be up to 64 letters, digits, '_', '.' and '-', "
+            "and start with a letter or digit"
+        )
 
 
 def read_manifest(folder: Path) -> list[ModelEntry]:
     path = folder / MANIFEST
     models = validate(_Manifest, read_toml(path), path).models
     for name in models:
-        if not re.fullmatch(NAME, name):
-            raise Refusal(f"{path}: the name {name!r} must be of letters, digits, '_', '.' and '-'")
+        check_name(name, path)
     return [ModelEntry(name, folder, declared) for name, declared in models.items()]

@@ -59,8 +59,7 @@ def publish_weights(entry: ModelEntry, repository: str, public: bool) -> dict[st
 def _model_card(entry: ModelEntry, places: dict[str, str]) -> str:
     declared = entry.declared
     metadata = hub.ModelCardData(library_name="vidbench", tags=["video", declared.task])
-    authors = declared.authors if isinstance(declared.authors, str) else ", ".join(declared.authors)
-    facts = {"Authors": authors, "Paper": declared.paper, "Licence": declared.licence}
+    facts = {"Authors": declared.credit, "Paper": declared.paper, "Licence": declared.licence}
     lines = [f"- {label}: {plain(text)}" for label, text in facts.items() if text]
     for key, place in places.items():
         data, compute = declared.budget(key)
