@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from benchmark.declarations import validate
 from benchmark.errors import Refusal
 from benchmark.models.registry import find_model
-from benchmark.protocols import DEFAULT_PROTOCOL, PROTOCOLS, find_protocol
+from benchmark.protocols import default_protocol, find_protocol
 from benchmark.results.schema import Result
 from benchmark.settings import EvaluateSettings, ScoreSettings, Settings
 
@@ -17,14 +17,17 @@ Chosen = TypeVar("Chosen", bound=Settings)
 
 
 def evaluate(
-    model: Location | Callable[..., Any], protocol: Location = DEFAULT_PROTOCOL, **settings: Any
+    model: Location | Callable[..., Any], protocol: Location | None = None, **settings: Any
 ) -> Result:
     """Evaluate a model's name, its folder or a live callable. Only `out` makes it write a run."""
     from benchmark.evaluation import evaluate_models
 
     chosen = _one_convention(validate(EvaluateSettings, settings, "evaluate"))
     subject = model if callable(model) else find_model(model)
-    return evaluate_models([subject], find_protocol(protocol), chosen)[0].result
+    task = "prediction" if callable(subject) else subject.declared.task
+    return evaluate_models(
+        [subject], find_protocol(protocol or default_protocol(task).name), chosen
+    )[0].result
 
 
 def score(
@@ -51,22 +54,20 @@ def load_model(
 ) -> Callable[..., Any]:
     """A model's callable, built for a protocol. `weights` is a key or a reference.
 
-    Without a protocol it is built for the first one that asks for that key, or else for the
-    default one's shapes.
+    Without a protocol it is built for the first of its task that asks for that key, or else for
+    the default one's shapes.
     """
     from benchmark.devices import choose_device
     from benchmark.models.loader import load
 
     entry = find_model(name)
-    if protocol is None:
-        protocol = next((each.name for each in PROTOCOLS.values() if each.weights == weights), None)
-    chosen = find_protocol(protocol or DEFAULT_PROTOCOL)
-    if protocol is None and weights is not None:
+    chosen = find_protocol(protocol) if protocol else default_protocol(entry.declared.task, weights)
+    if protocol is None and weights not in (None, chosen.weights):
         chosen = replace(chosen, weights="unknown")
     return load(entry, chosen, choose_device(device), seed, weights, options).call
 
 
 def _one_convention(settings: Chosen) -> Chosen:
-    if len(settings.conventions()) > 1:
+    if len(set(settings.convention)) > 1 or "all" in settings.convention:
         raise Refusal("a call returns one result, so it takes one convention")
     return settings

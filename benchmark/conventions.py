@@ -1,4 +1,4 @@
-"""How vidbench, and six other code bases, turn raw predictions into scores.
+"""How vidbench, and seven other code bases, turn raw predictions into scores.
 
 Each is data over the same metric code. `benchmark.metrics.measures` runs the names used here.
 """
@@ -98,20 +98,31 @@ CONVENTIONS = {
             ssim=Measure("ssim", options=_BOX_2),
             mse=Measure("mean_squared_error"),
         ),
+        _convention(
+            "rife",
+            psnr=Measure("plain_psnr", _ROUNDED),
+            ssim=Measure("volume_ssim", _ROUNDED),
+            ie=Measure("interpolation_error", _ROUNDED),
+        ),
     )
 }
+_OF_MASKS = {STANDARD: _convention(STANDARD, jf=Measure("jf"), j=Measure("j"), f=Measure("f"))}
+BY_TASK = {"prediction": CONVENTIONS, "interpolation": CONVENTIONS, "masks": _OF_MASKS}
 
 
-def choose_conventions(names: Iterable[str], metrics: Iterable[str] | None) -> list[Convention]:
+def choose_conventions(
+    names: Iterable[str], metrics: Iterable[str] | None, task: str = "prediction"
+) -> list[Convention]:
     """The named conventions (`all` for every one), cut down to the metrics that were asked for."""
-    names = list(dict.fromkeys(names))
+    names, known = list(dict.fromkeys(names)), BY_TASK[task]
     if "all" in names:
-        names = list(CONVENTIONS)
-    chosen = [look_up("convention", name, CONVENTIONS) for name in names]
-    families = dict.fromkeys(score.family for score in SCORES.values())
+        names = list(known)
+    chosen = [look_up("convention", name, known) for name in names]
+    scores = {key: SCORES[key] for each in known.values() for key in each.measures}
+    families = dict.fromkeys(score.family for score in scores.values())
     wanted = list(families if metrics is None else metrics)
     for name in wanted:
-        look_up("metric", name, families | SCORES)
+        look_up("metric", name, families | scores)
     narrowed = [
         replace(each, measures={key: each.measures[key] for key in _selected(each, wanted)})
         for each in chosen

@@ -1,15 +1,13 @@
 """Choosing a device, naming it, and keeping its arithmetic at float32 accuracy."""
 
-import platform
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from benchmark.errors import blaming
+from benchmark.results.provenance import processor
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -17,6 +15,15 @@ def choose_device(name: str | None) -> torch.device:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.zeros(1, device=device).item()
     return device
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether the error, or its cause, is so. Torch has no class for it on a CPU."""
+    if error is None:
+        return False
+    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    named = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return on_cpu or named or is_out_of_memory(error.__cause__)
 
 
 def synchronise(device: torch.device) -> None:
@@ -27,14 +34,11 @@ def synchronise(device: torch.device) -> None:
 def describe_hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    listing = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
-    processor = found[1].strip() if found else platform.processor() or platform.machine()
     if device.type != "cpu":
-        return f"{processor}, {device.type}"
+        return f"{processor()}, {device.type}"
     threads = torch.get_num_threads()
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{processor} ({vectors}), {threads} thread{'s' * (threads > 1)}"
+    return f"{processor()} ({vectors}), {threads} thread{'s' * (threads > 1)}"
 
 
 @contextmanager

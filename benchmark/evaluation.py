@@ -1,51 +1,47 @@
 """Runs models over a protocol's clips."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
+from benchmark import __version__
 from benchmark.cost.measure import measure_cost
-from benchmark.data.cache import open_clips
-from benchmark.devices import choose_device, describe_hardware
+from benchmark.devices import choose_device, describe_hardware, is_out_of_memory
 from benchmark.errors import Refusal
-from benchmark.files.writers import clip_writer
+from benchmark.journal import Journal, first_difference
 from benchmark.models.loader import LoadedModel, load, running
 from benchmark.models.manifest import ModelEntry
+from benchmark.prefetch import prefetched
+from benchmark.progress import notice
 from benchmark.protocols import Protocol
 from benchmark.results import store
 from benchmark.results.admission import check_recordable
-from benchmark.runner import Contestant, Outcome, Run, default_batch_size
+from benchmark.runner import Contestant, Outcome, Run
 from benchmark.seeding import derive_seed, seed_everything
 from benchmark.settings import EvaluateSettings
-from benchmark.storage import require_writable
+from benchmark.storage import cache_folder, require_writable, run_name
 from benchmark.tasks import task_of
-from benchmark.tasks.task import Batch
+from benchmark.tasks.task import Batch, Scored
+from benchmark.team import Team
 
 Model = ModelEntry | Callable[..., Any]
+SAVED = "saved predictions"
 
 
 def evaluate_models(
-    models: list[Model], protocol: Protocol, settings: EvaluateSettings
+    models: list[Model], protocol: Protocol, settings: EvaluateSettings, team: Team | None = None
 ) -> list[Outcome]:
     """The models see each batch in turn, so that they share the work on its truth."""
     _check_request(models, protocol, settings)
-    evaluation = Evaluation(models, protocol, settings)
-    with ExitStack() as stack:
-        save = None
-        if path := settings.save_predictions:
-            names = evaluation.clips.names[: evaluation.count]
-            save = stack.enter_context(clip_writer(path, names, "predictions"))
-        with torch.no_grad():
-            evaluation.run.consume(evaluation.batches(save), evaluation.count)
-            contestants = [evaluation.describe(model) for model in evaluation.models]
-        hardware = describe_hardware(evaluation.device)
-        outcomes = evaluation.run.finish(contestants, evaluation.clips, hardware, settings.out)
-    for outcome in outcomes if settings.record else ():
-        store.record(outcome.result)
-    return outcomes
+    evaluation = Evaluation(models, protocol, settings, team or Team())
+    if evaluation.team.rank > 0:
+        evaluation.share_work(set(), lambda scored: None)
+        return []
+    return evaluation.lead()
 
 
 def _check_request(models: list[Model], protocol: Protocol, settings: EvaluateSettings) -> None:
@@ -58,24 +54,27 @@ def _check_request(models: list[Model], protocol: Protocol, settings: EvaluateSe
         raise Refusal("--weights takes one model")
     if None in entries and (settings.weights or settings.options):
         raise Refusal("a live callable takes neither weights nor options")
+    if None in entries and settings.resume:
+        raise Refusal("a live callable cannot resume, since nothing shows that it is unchanged")
     if settings.out:
         require_writable(settings.out)
 
 
 class Evaluation:
-    def __init__(self, models: list[Model], protocol: Protocol, settings: EvaluateSettings) -> None:
-        self.protocol, self.settings, self.task = protocol, settings, task_of(protocol)
-        conventions = settings.conventions()
+    def __init__(
+        self, models: list[Model], protocol: Protocol, settings: EvaluateSettings, team: Team
+    ) -> None:
+        self.protocol, self.settings, self.team = protocol, settings, team
+        self.task, self.conventions = task_of(protocol), settings.conventions(protocol.task)
         self.device = choose_device(settings.device)
         self.models = [self._load(model) for model in models]
-        self.clips = open_clips(protocol, "test", settings.data, partial=settings.partial)
+        self.clips = self.task.open_clips(settings.data, settings.partial)
         self.count = len(self.clips.names[: settings.limit])
-        self.batch_size = settings.batch_size or default_batch_size(self.clips.frames(0).size)
+        self.plan = self.task.plan(self.clips, self.count, settings.batch_size)
+        # The most clips that go together. It falls on running out of memory.
+        self.largest = max(map(len, self.plan))
         names, outputs = [model.name for model in self.models], self.count * settings.samples
-        scorer = self.task.scorer(
-            self.task, conventions, names, outputs, self.device, settings.allow_overshoot
-        )
-        self.run = Run(protocol, conventions, scorer)
+        self.scorer = self.task.scorer(self.clips, names, outputs, settings, self.device)
 
     def _load(self, model: Model) -> LoadedModel:
         if not isinstance(model, ModelEntry):
@@ -83,38 +82,115 @@ class Evaluation:
         chosen = self.settings
         return load(model, self.protocol, self.device, chosen.seed, chosen.weights, chosen.options)
 
-    def _batch(self, start: int, size: int) -> Batch:
-        indices = list(range(start, min(start + size, self.count)))
-        frames = np.stack([self.clips.frames(index) for index in indices])
-        return Batch(indices, [self.clips.names[index] for index in indices], frames)
+    def lead(self) -> list[Outcome]:
+        """Score what an earlier run has left to do, and make the results."""
+        settings = self.settings
+        run = Run(self.protocol, self.conventions, self.scorer, self.clips)
+        with ExitStack() as stack:
+            journal = self._journal(stack)
+            if path := settings.save_predictions:
+                save = stack.enter_context(self.task.writer(self.clips, self.count, path))
+            with run.collecting(self.count) as add:
+                for scored in journal.read() if journal else ():
+                    add(scored)
 
-    def batches(self, save: Callable[[np.ndarray], None] | None) -> Iterator[Batch]:
-        for start in range(0, self.count, self.batch_size):
-            batch = self._batch(start, self.batch_size)
-            for model in self.models:
-                # Seeded anew, so that a model's draws do not depend on which others run with it.
-                seed_everything(derive_seed([self.settings.seed, start]))
-                samples = range(self.settings.samples)
-                batch.outputs.append([self._call(model, batch) for _ in samples])
-            yield batch
-            if save:
-                output = batch.outputs[0][0].cpu()
-                save((output.float() if output.is_floating_point() else output.byte()).numpy())
+                def keep(scored: Scored) -> None:
+                    add(scored)
+                    if journal:
+                        journal.write(scored)
+
+                self.share_work(set(run.done), keep)
+            for scored in journal.read() if journal and path else ():
+                save(scored.notes[SAVED])
+            contestants = [self._describe(model) for model in self.models]
+            outcomes = run.finish(contestants, describe_hardware(self.device), settings.out)
+            for outcome in outcomes if settings.record else ():
+                store.record(outcome.result)
+        return outcomes
+
+    def _journal(self, stack: ExitStack) -> Journal | None:
+        """One to resume from; or else a passing one, which puts predictions in order; or none."""
+        settings = self.settings
+        if settings.resume or (settings.out and all(model.entry for model in self.models)):
+            name = run_name(self.protocol.name, "unfinished")
+            journal = Journal(settings.resume or Path(settings.out or "", name), self._identity())
+            return stack.enter_context(journal.kept(resuming=bool(settings.resume)))
+        if settings.save_predictions:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder()))
+            return stack.enter_context(Journal(Path(scratch, "run"), {}).kept(resuming=False))
+        return None
+
+    def _identity(self) -> dict[str, Any]:
+        settings = self.settings
+        identity = {
+            "vidbench's version": __version__,
+            "the protocol": [self.protocol.name, self.protocol.version, self.protocol.weights],
+            "the data": [self.clips.sha256, self.clips.missing],
+            "the models": [model.name for model in self.models],
+            "the metrics": [[each.name, *each.measures] for each in self.conventions],
+            "--limit": self.count,
+            "--samples": settings.samples,
+            "--seed": settings.seed,
+            "--save-predictions": bool(settings.save_predictions),
+        }
+        for model in self.models:
+            version = model.entry and model.entry.declared.version
+            identity[f"the weights of {model.name}"] = model.weights_sha256
+            identity[f"the options of {model.name}"] = model.options
+            identity[f"the code or version of {model.name}"] = [model.code_sha256, version]
+        return identity
+
+    def share_work(self, done: set[int], keep: Callable[[Scored], None]) -> None:
+        """The processes take the first one's remaining batches in turn."""
+        remaining = [[index for index in batch if index not in done] for batch in self.plan]
+        offers = self.team.exchange((self._identity(), list(filter(None, remaining))))
+        identity, batches = offers[0]
+        for rank, (other, _) in enumerate(offers):
+            if changed := first_difference(identity, other):
+                raise Refusal(f"process {rank} differs from the first in {changed}")
+        own = batches[self.team.rank :: self.team.size]
+        loaded = prefetched(self.task.load(self.clips, indices) for indices in own)
+        with torch.no_grad():
+            self.team.pool((each for batch in loaded for each in self._within_memory(batch)), keep)
+
+    def _within_memory(self, batch: Batch) -> Iterator[Scored]:
+        if len(batch.indices) <= self.largest:
+            try:
+                yield self._score(batch)
+                return
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch.indices) == 1:
+                    raise Refusal(f"{self.device} has too little memory for one clip") from error
+            batch.outputs.clear()
+            self.largest = len(batch.indices) // 2
+            notice(f"Out of memory; going on with batches of {self.largest}")
+        size = self.largest
+        for start in range(0, len(batch.indices), size):
+            yield from self._within_memory(self.task.load(self.clips, batch.indices[start:][:size]))
+
+    def _score(self, batch: Batch) -> Scored:
+        for model in self.models:
+            # Seeded anew, so that a model's draws do not depend on which others run with it.
+            seed_everything(derive_seed([self.settings.seed, batch.indices[0]]))
+            batch.outputs.append([self._call(model, batch) for _ in range(self.settings.samples)])
+        scored = self.scorer.score(batch)
+        if self.settings.save_predictions:
+            scored.notes[SAVED] = self.task.to_array(batch.outputs[0][0])
+        return scored
 
     def _call(self, model: LoadedModel, batch: Batch) -> Any:
-        arguments = self.task.arguments(batch.frames, self.device)
+        arguments = self.task.arguments(batch, self.device)
         with running(model.name, self.task.call):
-            output = model.call(*arguments)
+            output = self.task.run(model.call, arguments)
         return self.task.collect(output, batch, model.name)
 
-    def describe(self, model: LoadedModel) -> Contestant:
-        frames = self._batch(0, self.batch_size).frames
+    @torch.no_grad()
+    def _describe(self, model: LoadedModel) -> Contestant:
         with running(model.name, self.task.call):
             cost = measure_cost(
-                model.call,
-                lambda clips: self.task.arguments(frames[:clips], self.device),
-                len(frames),
-                self.device,
+                model.call, self.task, self.clips, self.plan[0][: self.largest], self.device
             )
         weights = model.weights.label if model.weights else None
         flags = {"model": model.name, "protocol": self.protocol.argument, **self.settings.flags()}

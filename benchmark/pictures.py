@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmark.data.clips import Frames
@@ -15,7 +16,7 @@ from benchmark.files.images import to_image
 from benchmark.results.schema import Result
 from benchmark.scores import SCORES
 
-TILE_SIDE, GAP, MARGIN, LINE = 128, 3, 84, 22
+SMALL_TILE, LARGE_TILE, GAP, MARGIN, LINE = 128, 256, 3, 84, 22
 COLUMNS = 10
 FONT = ImageFont.load_default(14)
 
@@ -28,15 +29,34 @@ class Example:
     given: Frames
     truth: Frames
     prediction: Frames
+    # Those of the given frames, and then of the others.
+    times: NDArray
+
+    @property
+    def is_interleaved(self) -> bool:
+        return bool((np.diff(self.times) < 0).any())
+
+    def timeline(self) -> list[tuple[str, Frames, Frames, Frames | str]]:
+        """Each frame in the order of time: its caption, truth, prediction and error."""
+        count = len(self.given)
+        known = "time {}, given" if self.is_interleaved else "context"
+        moments: list = [
+            (known.format(time), x, x, "") for time, x in zip(self.times, self.given, strict=False)
+        ]
+        for step, pair in enumerate(zip(self.truth, self.prediction, strict=True)):
+            time = self.times[count + step]
+            caption = f"time {time}" if self.is_interleaved else f"step {step + 1}"
+            moments.append((caption, *pair, self.error(step)))
+        return [moments[index] for index in np.argsort(self.times)]
 
     def error(self, step: int) -> Frames:
         size = np.abs(self.truth[step].astype(np.int16) - self.prediction[step]).mean(0) / 255
         return colormaps["inferno"](size, bytes=True)[..., :3].transpose(2, 0, 1)
 
 
-def _tile(frame: Frames) -> Image.Image:
+def _tile(frame: Frames, side: int) -> Image.Image:
     image = to_image(frame)
-    scale = TILE_SIDE / max(image.size)
+    scale = side / max(image.size)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     return image.resize(size, Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BILINEAR)
 
@@ -44,7 +64,11 @@ def _tile(frame: Frames) -> Image.Image:
 def _sheet(rows: list[Row]) -> Image.Image:
     """Labelled rows, each of frames or of captions."""
     columns = max(len(cells) for _, cells in rows)
-    pitch = TILE_SIDE + GAP
+    largest = max(
+        max(cell.shape) for _, cells in rows for cell in cells if not isinstance(cell, str)
+    )
+    side = LARGE_TILE if largest >= LARGE_TILE else SMALL_TILE
+    pitch = side + GAP
     sheet = Image.new("RGB", (MARGIN + columns * pitch, len(rows) * pitch), "white")
     pen, top = ImageDraw.Draw(sheet), GAP
     for label, cells in rows:
@@ -53,7 +77,7 @@ def _sheet(rows: list[Row]) -> Image.Image:
             if isinstance(cell, str):
                 pen.text((MARGIN + column * pitch, top + LINE // 2), cell, "black", FONT, "lm")
             else:
-                sheet.paste(tile := _tile(cell), (MARGIN + column * pitch, top))
+                sheet.paste(tile := _tile(cell, side), (MARGIN + column * pitch, top))
                 height = tile.height
         pen.text((2 * GAP, top + height // 2), label, "black", FONT, "lm")
         top += height + GAP
@@ -63,9 +87,13 @@ def _sheet(rows: list[Row]) -> Image.Image:
 def draw_frames(examples: list[Example], path: Path) -> None:
     rows: list[Row] = []
     for example in examples:
+        rows.append(("clip", [example.name]))
+        if example.is_interleaved:
+            columns = zip(*example.timeline()[:COLUMNS], strict=True)
+            rows += zip(("", "truth", "prediction", "error"), columns, strict=True)
+            continue
         count = len(example.truth)
         steps = np.linspace(0, count - 1, min(count, COLUMNS)).round().astype(int)
-        rows.append(("clip", [example.name]))
         if len(example.given):
             rows.append(("context", list(example.given[-COLUMNS:])))
         rows += [
@@ -78,32 +106,30 @@ def draw_frames(examples: list[Example], path: Path) -> None:
 
 
 def draw_animation(examples: list[Example], path: Path) -> None:
-    given = len(examples[0].given)
     sheets = []
-    for time in range(given + min(len(example.truth) for example in examples)):
-        step = time - given
-        rows: list[Row] = [
-            ("", ["context" if step < 0 else f"step {step + 1}"]),
-            ("truth", [each.given[time] if step < 0 else each.truth[step] for each in examples]),
-            (
-                "prediction",
-                [each.given[time] if step < 0 else each.prediction[step] for each in examples],
-            ),
-        ]
+    for moments in zip(*(example.timeline() for example in examples), strict=False):
+        captions, truths, predictions, _ = zip(*moments, strict=True)
+        rows: list[Row] = [("", captions), ("truth", truths), ("prediction", predictions)]
         sheets.append(_sheet(rows).quantize(method=Image.Quantize.MAXCOVERAGE))
     sheets[0].save(path, save_all=True, append_images=sheets[1:], duration=200, loop=0)
 
 
 def draw_curves(result: Result, path: Path) -> None:
+    """Each score against the step or, where a clip has just one, how it is spread over clips."""
     keys = [key for key in result.metrics if key != "mse" or "mse_sum" not in result.metrics]
     figure = Figure(figsize=(3.2 * max(len(keys), 2), 3.2))
     figure.subplots_adjust(0.07, 0.16, 0.98, 0.78, wspace=0.35)
     title = f"{result.model} on {result.protocol}, {result.convention} scores"
     figure.suptitle(title, parse_math=False)
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
-        values = np.array(result.metrics[key].per_step) * SCORES[key].scale
-        axes.plot(np.arange(1, len(values) + 1), values, marker=".")
-        axes.set(title=SCORES[key].heading, xlabel="step")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        score, steps = SCORES[key], result.metrics[key].per_step
+        if len(steps) > 1:
+            axes.plot(np.arange(1, len(steps) + 1), np.array(steps) * score.scale, marker=".")
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.set(title=score.heading, xlabel="scored frame")
+        else:
+            values = np.array(result.per_clip.scores[key]) * score.scale
+            axes.hist(values[np.isfinite(values)], 20)
+            axes.set(title=f"Clips by {score.heading}")
         axes.grid(alpha=0.3)
     figure.savefig(path, dpi=100)

@@ -1,31 +1,25 @@
-"""Scores a stream of batches, whatever made their predictions, and builds the results."""
+"""Gathers the scores of a run's batches, whatever made their predictions, into results."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmark.conventions import STANDARD, Convention
-from benchmark.data.clips import ClipNames, PixelHash
+from benchmark.data.clips import ClipNames
 from benchmark.progress import progress
 from benchmark.protocols import Protocol
 from benchmark.results import provenance, store
 from benchmark.results.schema import Cost, PerClip, Provenance, Result, Summary
-from benchmark.results.statistics import summarise
 from benchmark.scores import SCORES
-from benchmark.tasks.task import Batch, Scorer
-
-BATCH_VALUES, LARGEST_BATCH = 2**22, 32
-
-
-def default_batch_size(clip_values: int) -> int:
-    return max(1, min(LARGEST_BATCH, BATCH_VALUES // clip_values))
+from benchmark.tasks.task import Scored, Scorer
 
 
 @dataclass(frozen=True)
@@ -46,41 +40,48 @@ class Outcome:
 
 
 class Run:
-    def __init__(self, protocol: Protocol, conventions: list[Convention], scorer: Scorer) -> None:
-        self.protocol, self.conventions, self.scorer = protocol, conventions, scorer
-        self.pixels = PixelHash()
+    def __init__(
+        self, protocol: Protocol, conventions: list[Convention], scorer: Scorer, clips: ClipNames
+    ) -> None:
+        self.protocol, self.conventions = protocol, conventions
+        self.scorer, self.clips = scorer, clips
         # By convention and key, flat, as (frames, contestants, samples). Keeping each batch's own
         # small array instead would pin the freed memory around it, which grows to gigabytes.
         self._values: dict[tuple[str, str], array] = defaultdict(lambda: array("d"))
         self._entries: tuple[int, ...] = ()
-        self._frames: dict[int, int] = {}
+        # Each row's frames, by its clip and name, in the order of their arrival.
+        self._frames: dict[tuple[int, str], int] = defaultdict(int)
+        self.done: set[int] = set()
 
-    def consume(self, batches: Iterable[Batch], clips: int) -> None:
+    @contextmanager
+    def collecting(self, clips: int) -> Iterator[Callable[[Scored], None]]:
+        """Give the function that takes in batches. Only the parts of a clip need come in order."""
         with progress(f"Scoring {self.protocol.name}", clips) as advance:
-            for batch in batches:
-                seen = len(self._frames)
-                for key, values in self.scorer.score(batch).items():
-                    self._values[key].frombytes(values.transpose(2, 3, 0, 1).tobytes())
+
+            def add(scored: Scored) -> None:
+                self.scorer.absorb(scored)
+                for key, values in scored.values.items():
+                    self._values[key].frombytes(
+                        values.transpose(2, 3, 0, 1).astype(float).tobytes()
+                    )
                     self._entries = values.shape[:2]
-                for index, frames in zip(batch.indices, batch.frames, strict=True):
-                    self._frames[index] = self._frames.get(index, 0) + values.shape[-1]
-                    self.pixels.add(frames)
-                advance(len(self._frames) - seen)
+                for row in zip(scored.indices, scored.names, strict=True):
+                    self._frames[row] += values.shape[-1]
+                advance(len(set(scored.indices) - self.done))
+                self.done.update(scored.indices)
+
+            yield add
 
     def finish(
-        self,
-        contestants: list[Contestant],
-        clips: ClipNames,
-        hardware: str,
-        out: Path | None,
+        self, contestants: list[Contestant], hardware: str, out: Path | None
     ) -> list[Outcome]:
         """One result for each contestant and convention, written below `out` if that is given."""
-        outcomes = []
+        outcomes, data_sha256 = [], self.scorer.data_sha256(sorted(self.done))
         with ExitStack() as all_or_none:
             for (position, contestant), convention in product(
                 enumerate(contestants), self.conventions
             ):
-                result = self._result(position, contestant, convention, clips, hardware)
+                result = self._result(position, contestant, convention, hardware, data_sha256)
                 folder = None
                 if out:
                     folder, scratch = all_or_none.enter_context(store.new_run(result, out))
@@ -88,40 +89,45 @@ class Run:
                 outcomes.append(Outcome(result, folder))
         return outcomes
 
+    def _by_row(self, position: int, convention: str, key: str) -> dict[tuple[int, str], NDArray]:
+        flat = np.frombuffer(self._values[convention, key]).reshape(-1, *self._entries)
+        parts = np.split(flat[:, position].T, np.cumsum(list(self._frames.values()))[:-1], axis=1)
+        return {
+            row: self.scorer.over_row(convention, key, values)
+            for row, values in zip(self._frames, parts, strict=True)
+        }
+
     def _result(
         self,
         position: int,
         contestant: Contestant,
         convention: Convention,
-        clips: ClipNames,
         hardware: str,
+        data_sha256: str,
     ) -> Result:
-        videos = [clips.videos[index] for index in self._frames]
+        rows = sorted(self._frames, key=lambda row: row[0])
+        videos = [self.clips.videos[index] for index, _ in rows]
         metrics: dict[str, Summary] = {}
         best: dict[str, Summary] = {}
         per_clip = {}
-        ends = np.cumsum(list(self._frames.values()))
+        samples = self._entries[1]
         for key in convention.measures:
-            flat = np.frombuffer(self._values[convention.name, key]).reshape(-1, *self._entries)
-            by_clip = [
-                self.scorer.over_clip(convention.name, key, values)
-                for values in np.split(flat[:, position].T, ends[:-1], axis=1)
-            ]
-            samples = len(by_clip[0])
-            means = [values.mean(0) for values in by_clip]
-            metrics[key] = summarise(means, videos)
+            values = self._by_row(position, convention.name, key)
+            means = [values[row].mean(0) for row in rows]
+            metrics[key] = self.scorer.summarise(means, videos)
             per_clip[key] = [float(f"{row.mean():.8g}") for row in means]
             if samples > 1:
                 pick = np.argmax if SCORES[key].higher_is_better else np.argmin
-                best[key] = summarise([each[pick(each.mean(1))] for each in by_clip], videos)
+                picked = [values[row][pick(values[row].mean(1))] for row in rows]
+                best[key] = self.scorer.summarise(picked, videos)
         named = None if convention.name == STANDARD else convention.name
         return Result(
             task=self.protocol.task,
             protocol=self.protocol.name,
             model=contestant.name,
             convention=convention.name,
-            clips=len(videos),
-            complete=len(videos) == len(clips.names) and not clips.missing,
+            clips=len(self.done),
+            complete=len(self.done) == len(self.clips.names) and not self.clips.missing,
             samples=samples,
             primary=self.protocol.primary,
             metrics=metrics,
@@ -134,16 +140,16 @@ class Run:
                     contestant.command, **contestant.flags, convention=named
                 ),
                 protocol_version=self.protocol.version,
-                data_sha256=str(self.pixels),
+                data_sha256=data_sha256,
                 weights_key=self.protocol.weights,
                 hardware=hardware,
                 versions=provenance.versions(),
                 **contestant.provenance,
             ),
             per_clip=PerClip(
-                names=[clips.names[index] for index in self._frames],
+                names=[name for _, name in rows],
                 videos=videos,
-                frames=list(self._frames.values()),
+                frames=[self._frames[row] for row in rows],
                 scores=per_clip,
             ),
         )

@@ -40,4 +40,8 @@ SCORES = {
     "mae_sum": Score("MAE (sum)", "mae"),
     "lpips_vgg": Score("LPIPS-VGG", "lpips", decimals=1, scale=1000, smallest_side=16),
     "lpips_alex": Score("LPIPS-Alex", "lpips", decimals=1, scale=1000, smallest_side=31),
+    "ie": Score("IE", "ie", decimals=3),
+    "jf": Score("J&F", "jf", higher_is_better=True, decimals=1, scale=100),
+    "j": Score("J", "j", higher_is_better=True, decimals=1, scale=100),
+    "f": Score("F", "f", higher_is_better=True, decimals=1, scale=100),
 }

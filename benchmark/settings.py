@@ -27,9 +27,10 @@ class Settings(Declaration):
     device: Text | None = None
     batch_size: PositiveInt | None = None
     out: Path | None = None
+    record: bool = False
 
-    def conventions(self) -> list[Convention]:
-        return choose_conventions(self.convention, self.metrics)
+    def conventions(self, task: str = "prediction") -> list[Convention]:
+        return choose_conventions(self.convention, self.metrics, task)
 
     def flags(self) -> dict[str, Any]:
         """Those that decide the scores, as the command in a result gives them."""
@@ -48,7 +49,7 @@ class EvaluateSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     limit: PositiveInt | None = None
     save_predictions: Path | None = None
-    record: bool = False
+    resume: Path | None = None
 
     def flags(self) -> dict[str, Any]:
         return super().flags() | {
@@ -64,4 +65,5 @@ class ScoreSettings(Settings):
     predictions: Path
     protocol: Text | None = None
     targets: Path | None = None
+    task: str | None = None
     model: str | None = None

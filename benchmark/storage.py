@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import re
+import secrets
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import platformdirs
@@ -20,6 +23,12 @@ def cache_folder(*parts: str) -> Path:
     folder = Path(root, *parts).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def run_name(*words: str) -> str:
+    """A new name for a run's folder."""
+    parts = f"{datetime.now():%Y%m%d-%H%M%S}", *words, secrets.token_hex(2)
+    return re.sub(r"[^\w.-]", "_", "-".join(parts))
 
 
 @contextmanager

@@ -6,9 +6,11 @@ from typing import Annotated
 from benchmark.cli import options as shared
 from benchmark.cli.options import flag, option
 from benchmark.errors import look_up
-from benchmark.protocols import DEFAULT_PROTOCOL, Split, find_protocol
+from benchmark.protocols import Split, default_protocol, find_protocol
+from benchmark.tasks import task_of
 
 SPLITS: dict[str, Split] = {"test": "test", "validation": "validation", "train": "train"}
+DEFAULT_PROTOCOL = default_protocol().name
 
 
 def prepare(
@@ -23,12 +25,7 @@ def prepare(
     The cache is in the folder that VIDBENCH_CACHE names, or else in the user's cache folder.
     """
     chosen, part = find_protocol(protocol), look_up("split", split, SPLITS)
-    from benchmark.data import cache
-    from benchmark.progress import notice
-
-    for folder in cache.discard_damaged(chosen, part) if verify else ():
-        notice(f"{folder} was damaged and is discarded")
-    clips = cache.prepare(chosen, part, data, partial)
+    clips = task_of(chosen).prepare(part, data, partial, verify)
     print(f"{chosen.name}, {part}: {len(clips.names):,} clips in {clips.folder}")
     print(f"SHA-256 of the pixels{', verified' if verify else ''}: {clips.sha256}")
 
@@ -41,11 +38,5 @@ def export(
     partial: shared.Partial = False,
 ) -> None:
     """Write a protocol's inputs, for a model in another framework."""
-    chosen = find_protocol(protocol)
-    from benchmark import exporting
-
-    clips = exporting.export(chosen, out, data, targets, partial)
-    print(f"Wrote {clips:,} clips to {out}, as 8-bit levels from 0 to 255")
-    if not targets:
-        shape = clips, chosen.steps, *chosen.frame_shape
-        print(f"`vidbench score` takes predictions of the shape {shape}, in the same order")
+    task = task_of(find_protocol(protocol))
+    print(task.export(task.open_clips(data, partial), out, targets))

@@ -31,7 +31,7 @@ def show(outcomes: list[Outcome], as_json: bool) -> None:
 def _heading(result: Result) -> str:
     clips = f"{result.clips:,} clip{'s' * (result.clips > 1)}"
     if len(lengths := set(result.per_clip.frames)) == 1:
-        clips += f" of {lengths.pop():,} scored frames"
+        clips += f" of {max(lengths):,} scored frame{'s' * (max(lengths) > 1)}"
     whole = "" if result.complete else " (a subset)"
     several = len(set(result.per_clip.videos)) > 1
     intervals = "mean ± 95% interval" if several else "mean; one video gives no interval"
@@ -51,6 +51,10 @@ def _table(results: list[Result]) -> str:
         cells = [with_interval(key, each[key]) if key in each else "" for each in summaries]
         if any(cells):
             rows.append([score.heading + kind, *cells])
+    for key, figure in product(("j", "f"), ("recall", "decay")):
+        if key in results[0].metrics:
+            cells = [SCORES[key].show(getattr(each.metrics[key], figure)) for each in results]
+            rows.append([f"{SCORES[key].label} {figure} x{SCORES[key].scale}", *cells])
     costs = [cost_cells(result.cost) for result in results if result.cost != Cost()]
     cost_rows = [[label, *(cost[label] for cost in costs)] for label in costs[0]] if costs else []
     if len(results) <= MOST_COLUMNS:

@@ -19,16 +19,19 @@ ProtocolName = Annotated[str, option(PROTOCOL_HELP, "NAME")]
 Data = Annotated[Path | None, option("The data set's own top folder, or its single file.", "DIR")]
 Partial = Annotated[bool, flag("--partial", "Accept missing clips.")]
 Metrics = Annotated[
-    list[str] | None, option("Some of psnr,ssim,mse,lpips (the default), and lpips_alex.", "LIST")
+    list[str] | None,
+    option("Some of psnr,ssim,mse,lpips (the default), and lpips_alex. For masks: jf,j,f.", "LIST"),
 ]
 Conventions = Annotated[
     list[str] | None,
     option(
-        "Score as vptr, openstl, simvp, predrnn, mcvd or svg does; `all` compares them.", "NAME"
+        "Score as vptr, openstl, simvp, predrnn, mcvd, svg or rife does; `all` compares them.",
+        "NAME",
     ),
 ]
 AllowOvershoot = Annotated[bool, flag("--allow-overshoot", "Clamp floats far outside [0, 1].")]
 Device = Annotated[str | None, option("Default: cuda where there is one, else cpu.", "NAME")]
 BatchSize = Annotated[int | None, option("Clips at a time. Default: by their size.", "N", min=1)]
 Out = Annotated[Path, option("Where the run's new folder goes.", "DIR")]
+Record = Annotated[bool, flag("--record", "Also write the result under results/.")]
 Json = Annotated[bool, flag("--json", "Print one result a line, as JSON, and nothing else.")]

@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from benchmark.cli import options as shared
-from benchmark.cli.options import flag, option
-from benchmark.protocols import DEFAULT_PROTOCOL, find_protocol
+from benchmark.cli.options import option
+from benchmark.protocols import default_protocol, find_protocol
 
 RUNS = Path("runs")
 
 
 def evaluate(
     model: Annotated[list[str], option("A name or a folder. Repeat it for several.", "NAME")],
-    protocol: shared.ProtocolName = DEFAULT_PROTOCOL,
+    protocol: Annotated[
+        str | None, option(f"{shared.PROTOCOL_HELP} Default: the task's first.", "NAME")
+    ] = None,
     data: shared.Data = None,
     weights: Annotated[str | None, option("Another key, a path or hf://...", "REF")] = None,
     option: Annotated[list[str] | None, option("An option of the model.", "KEY=VALUE")] = None,
@@ -28,8 +30,9 @@ def evaluate(
     save_predictions: Annotated[
         Path | None, option("A new .npy, .npz, .safetensors, .zip or folder.", "PATH")
     ] = None,
+    resume: Annotated[Path | None, option("The folder of an unfinished run.", "RUN")] = None,
     out: shared.Out = RUNS,
-    record: Annotated[bool, flag("--record", "Also write the result under results/.")] = False,
+    record: shared.Record = False,
     json: shared.Json = False,
 ) -> None:
     """Run models on a protocol, and measure their scores and cost."""
@@ -41,20 +44,25 @@ def evaluate(
     given["options"] = parse_assignments(option or [])
     settings = validate(EvaluateSettings, given, "evaluate")
     entries = [entry for name in dict.fromkeys(model) for entry in find_models(name)]
-    chosen = find_protocol(protocol)
-    settings.conventions()  # A misspelt name is refused before torch takes seconds to load.
+    chosen = find_protocol(protocol) if protocol else default_protocol(entries[0].declared.task)
+    settings.conventions(chosen.task)  # A misspelt name is refused before torch takes seconds.
 
     from benchmark.cli.display import show
     from benchmark.evaluation import evaluate_models
+    from benchmark.team import joined
 
-    show(evaluate_models([*entries], chosen, settings), json)
+    with joined() as team:
+        outcomes = evaluate_models([*entries], chosen, settings, team)
+    if outcomes:
+        show(outcomes, json)
 
 
 def score(
     predictions: Annotated[Path, option("An array file, a video, a folder or a zip.", "PATH")],
     protocol: Annotated[str | None, option(shared.PROTOCOL_HELP, "NAME")] = None,
     data: shared.Data = None,
-    targets: Annotated[Path | None, option("True frames, in place of a protocol.", "PATH")] = None,
+    targets: Annotated[Path | None, option("The truth, in place of a protocol.", "PATH")] = None,
+    task: Annotated[str | None, option("With --targets: `masks`, for masks.", "NAME")] = None,
     metrics: shared.Metrics = None,
     convention: shared.Conventions = None,
     partial: shared.Partial = False,
@@ -63,6 +71,7 @@ def score(
     device: shared.Device = None,
     batch_size: shared.BatchSize = None,
     out: shared.Out = RUNS,
+    record: shared.Record = False,
     json: shared.Json = False,
 ) -> None:
     """Score predictions that are already in files."""

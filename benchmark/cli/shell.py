@@ -33,12 +33,12 @@ def run(app: typer.Typer, name: str) -> None:
         app(prog_name=name)
     except SystemExit as ending:
         if ending.code == INTERRUPTED:
-            _fail("interrupted", INTERRUPTED)
+            _fail("interrupted", ending, INTERRUPTED)
         raise
     except (Refusal, OSError, MemoryError) as error:
         if os.environ.get("VIDBENCH_DEBUG"):
             raise
-        _fail(f"error: {str(error) or type(error).__name__}", 1)
+        _fail(f"error: {str(error) or type(error).__name__}", error, 1)
 
 
 def one_line(text: str) -> str:
@@ -46,6 +46,9 @@ def one_line(text: str) -> str:
     return " ".join("".join(each if each.isprintable() else " " for each in text).split())
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _fail(message: str, error: BaseException | None, status: int) -> NoReturn:
+    while error:
+        message = "; ".join([message, *getattr(error, "__notes__", ())])
+        error = error.__context__
     print(one_line(message), file=sys.stderr)
     sys.exit(status)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import shutil
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 from datasets.arrow_writer import ArrowWriter
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from benchmark.data.clips import Frames, Missing, PixelHash
 from benchmark.data.download import fetch
 from benchmark.data.source import Source, open_source
 from benchmark.errors import Refusal, blaming
-from benchmark.progress import progress
+from benchmark.progress import notice, progress
 from benchmark.protocols import Protocol, Split
 from benchmark.storage import cache_folder, staged, visible_files, write_text
 
@@ -27,6 +29,7 @@ FEATURES = datasets.Features(
         "name": datasets.Value("string"),
         "video": datasets.Value("string"),
         "shape": [datasets.Value("int32")],
+        "times": [datasets.Value("int32")],
         "pixels": datasets.Value("large_binary"),
     }
 )
@@ -44,18 +47,31 @@ class PreparedClips:
                 raise ValueError(f"it holds {len(table)} of {record['clips']} clips")
         self.names: list[str] = table["name"].to_pylist()
         self.videos: list[str] = table["video"].to_pylist()
-        self._shapes = table["shape"].to_pylist()
-        self.lengths: list[int] = [shape[0] for shape in self._shapes]
+        self.shapes: list[tuple[int, ...]] = list(map(tuple, table["shape"].to_pylist()))
+        self.are_alike = len(set(self.shapes)) == 1
+        self._times = table["times"] if record.get("timed") else None
+        self.lengths: list[int] = [shape[0] for shape in self.shapes]
         self._pixels = [row for chunk in table["pixels"].chunks for row in _mapped_rows(chunk)]
 
     def frames(self, index: int) -> Frames:
-        return np.frombuffer(self._pixels[index], np.uint8).reshape(self._shapes[index])
+        return np.frombuffer(self._pixels[index], np.uint8).reshape(self.shapes[index])
+
+    def times(self, index: int) -> NDArray:
+        if self._times is None:
+            return np.arange(self.lengths[index])
+        return np.array(self._times[index].as_py())
+
+    def digest(self, indices: list[int]) -> str:
+        return self.sha256 if len(indices) == len(self.names) else self._hash(indices)
 
     def is_intact(self) -> bool:
+        return self._hash(range(len(self.names))) == self.sha256
+
+    def _hash(self, indices: Iterable[int]) -> str:
         pixels = PixelHash()
-        for index in range(len(self.names)):
+        for index in indices:
             pixels.add(self.frames(index))
-        return str(pixels) == self.sha256
+        return str(pixels)
 
 
 def _mapped_rows(chunk: pa.LargeBinaryArray) -> list[pa.Buffer]:
@@ -81,28 +97,25 @@ def open_clips(
         downloaded = fetch(source.downloads(), source.download_folder)
         clips = _read_through_cache(source, downloaded, partial)
     if clips is None:
-        flag = "" if split == "test" else f" --split {split}"
-        raise Refusal(
-            f"{protocol.name} needs {source.origin}: pass --data, "
-            f"or run `vidbench prepare --protocol {protocol.name}{flag}` to download it"
-        )
+        raise source.not_prepared()
     if clips.missing and not partial:
-        raise _incomplete(protocol, clips.missing[0])
+        raise source.incomplete(clips.missing[0])
     return clips
 
 
-def prepare(protocol: Protocol, split: Split, data: Path | None, partial: bool) -> PreparedClips:
+def prepare(
+    protocol: Protocol, split: Split, data: Path | None, partial: bool, verify: bool = False
+) -> PreparedClips:
     """Prepare the clips, and make them the ones that later runs use without `--data`."""
     source = open_source(protocol, split)
+    if verify:
+        _discard_damaged(_home(source))
     clips = open_clips(protocol, split, data, partial=partial, download=True)
     write_text(_home(source) / "default", clips.folder.name)
     return clips
 
 
-def discard_damaged(protocol: Protocol, split: Split) -> list[Path]:
-    """Hash every prepared copy of a split again, and delete and return those that fail."""
-    home = _home(open_source(protocol, split))
-    damaged = []
+def _discard_damaged(home: Path) -> None:
     with FileLock(home / ".lock"):
         for folder in filter(Path.is_dir, home.glob("[!.]*")):
             try:
@@ -111,8 +124,7 @@ def discard_damaged(protocol: Protocol, split: Split) -> list[Path]:
                 intact = False
             if not intact:
                 shutil.rmtree(folder)
-                damaged.append(folder)
-    return damaged
+                notice(f"{folder} was damaged and is discarded")
 
 
 def _home(source: Source) -> Path:
@@ -125,12 +137,6 @@ def _default_clips(source: Source) -> PreparedClips | None:
         if pointer.exists() and (folder := pointer.with_name(pointer.read_text())).exists():
             return PreparedClips(folder)
     return None
-
-
-def _incomplete(protocol: Protocol, cause: str) -> Refusal:
-    return Refusal(
-        f"{protocol.name} is incomplete: {cause}; --partial uses the clips that are there"
-    )
 
 
 def _read_through_cache(source: Source, data: Path, partial: bool) -> PreparedClips:
@@ -159,9 +165,10 @@ def _read_through_cache(source: Source, data: Path, partial: bool) -> PreparedCl
 def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
     protocol = source.protocol
     expected = protocol.clips if source.split == "test" else None
-    missing, pixels, count = [], PixelHash(), 0
+    missing, pixels, count, timed = [], PixelHash(), 0, False
     path = str(folder / "clips.arrow")
-    together = max(1, WRITTEN_BYTES // (protocol.frames * math.prod(protocol.frame_shape)))
+    size = protocol.frames * math.prod(protocol.frame_shape)
+    together = max(1, WRITTEN_BYTES // size) if size else 1
     with (
         ArrowWriter(features=FEATURES, path=path, writer_batch_size=together) as writer,
         progress(f"Preparing {protocol.name}", expected) as advance,
@@ -169,13 +176,13 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
         for clip in source.read(data):
             if isinstance(clip, Missing):
                 if not partial:
-                    raise _incomplete(protocol, clip.cause)
+                    raise source.incomplete(clip.cause)
                 missing.append(clip.cause)
                 continue
             pixels.add(clip.frames)
-            values = clip.name, clip.video, clip.frames.shape, clip.frames.tobytes()
+            values = clip.name, clip.video, clip.frames.shape, clip.times, clip.frames.tobytes()
             writer.write(dict(zip(FEATURES, values, strict=True)))
-            count += 1
+            count, timed = count + 1, bool(clip.times)
             advance(1)
         writer.finalize()
     if count == 0:
@@ -187,6 +194,6 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
     if expected and count < expected and not missing:
         missing.append(f"{data.name} gives {count:,} of its {expected:,} clips")
         if not partial:
-            raise _incomplete(protocol, missing[0])
-    record = {"clips": count, "missing": missing, "sha256": str(pixels)}
+            raise source.incomplete(missing[0])
+    record = {"clips": count, "missing": missing, "sha256": str(pixels), "timed": timed}
     (folder / "record.json").write_text(json.dumps(record))

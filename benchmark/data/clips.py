@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, permutations
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Frames = NDArray[np.uint8]
+GAP_ORDERS = list(permutations((2, 3, 4)))
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Clip:
     name: str
     video: str
     frames: Frames  # (T, C, H, W)
+    # Each frame's time, where they are not 0, 1, 2...
+    times: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,13 @@ def to_levels(frames: NDArray) -> Frames:
     if frames.dtype.kind == "f":
         frames = np.rint(frames.clip(0, 1) * 255)
     return frames.astype(np.uint8, copy=False)
+
+
+def with_gaps(name: str, video: str, frames: Frames, index: int) -> Clip:
+    """Ten frames as an interpolation clip. Its index sets the order of the gaps of 2, 3 and 4."""
+    given = list(accumulate(GAP_ORDERS[index % len(GAP_ORDERS)], initial=0))
+    times = given + [time for time in range(len(frames)) if time not in given]
+    return Clip(name, video, frames[times], tuple(times))
 
 
 def centred_windows(length: int, size: int) -> range:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,9 @@ class OwnVideos(Source):
             raise Refusal(f"{protocol.name} has test clips only")
         super().__init__(protocol, split)
         kinds = "videos, folders of numbered images or rows of a `datasets` table"
-        self.origin = f"{kinds}, of {protocol.frames} frames or more"
         self.file, self.declared = protocol.file, read_custom(protocol.file)
+        self.times = tuple(chain(*self.declared.offsets()))
+        self.origin = f"{kinds}, of {max(self.times) + 1} frames or more"
 
     def own_data(self) -> Path:
         if not is_hub_reference(self.declared.data):
@@ -42,22 +44,31 @@ class OwnVideos(Source):
         return self.declared.model_dump_json()
 
     def read(self, data: Path) -> Iterator[Clip]:
-        length = self.protocol.frames
+        length = max(self.times) + 1
         stride = self.declared.stride or length
         short, used = [], 0
         for video, frames in self._videos(data):
             window: deque[Frames] = deque(maxlen=length)
             for index, frame in enumerate(frames):
-                window.append(fit_frame(frame, self.protocol.frame_shape))
+                window.append(self._fit(frame))
                 start = index - length + 1
                 if start >= 0 and start % stride == 0:
-                    yield Clip(f"{video}_{start:05}", video, np.stack(window))
+                    if len({each.shape for each in window}) > 1:
+                        raise Refusal(
+                            f"{video} has frames of two sizes; give the protocol a `size`"
+                        )
+                    chosen = np.stack([window[time] for time in self.times])
+                    yield Clip(f"{video}_{start:05}", video, chosen, self.times)
             if len(window) < length:
                 short.append(video)
             else:
                 used += 1
         if short and used:
             notice(f"{len(short)} videos, such as {short[0]}, are too short to give a clip")
+
+    def _fit(self, frame: Frames) -> Frames:
+        height, width = self.declared.size or frame.shape[1:]
+        return fit_frame(frame, (self.protocol.channels, height, width))
 
     def _videos(self, data: Path) -> Iterator[tuple[str, Iterator[Frames]]]:
         if is_table(data):

@@ -10,6 +10,8 @@ from benchmark.errors import Refusal
 # Clips, time, channels, height, width. An axis that a layout lacks has the length 1.
 CANONICAL = "NTCHW"
 LAYOUTS = (CANONICAL, "NTHWC", "NTHW", "TCHW", "THWC", "THW")
+# Read so only where each clip is known to have one frame.
+TIMELESS = ("NCHW", "NHWC")
 CHANNELS = (1, 3, 4)
 
 
@@ -35,7 +37,7 @@ def infer_layout(
 ) -> Layout:
     """The one reading of `shape` that fits `expected`, or that makes sense if nothing is."""
     readings: dict[tuple[str, ...], Layout] = {}
-    for axes in LAYOUTS:
+    for axes in LAYOUTS + (TIMELESS if expected and expected[1] == 1 else ()):
         if len(axes) == len(shape) and 0 not in shape:
             sizes = dict(zip(axes, shape, strict=True))
             full = tuple(sizes.get(axis, 1) for axis in CANONICAL)

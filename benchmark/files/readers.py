@@ -50,7 +50,10 @@ class ArrayClips(ClipFiles):
         length = self.layout.shape[1]
         for start in range(0, length, frames):
             span = slice(start, min(start + frames, length))
-            stored = self.array[index, span] if "N" in self.layout.axes else self.array[span]
+            if "T" not in self.layout.axes:
+                stored = self.array[index][None]
+            else:
+                stored = self.array[index, span] if "N" in self.layout.axes else self.array[span]
             yield self._clean(self.layout.to_canonical(stored))
 
     def _clean(self, frames: NDArray) -> NDArray:
@@ -144,6 +147,13 @@ def open_clip_files(
             f"{path} is not an array ({', '.join(ARRAY_SUFFIXES)}, .pt), a video, "
             "nor a folder or zip with frames, a video or an .npy for each clip"
         )
+    first, *others = sequences.values()
+    if expected and expected[0] > 1 == expected[1] and not others and len(first.files) > 1:
+        # Where each clip has one frame, a flat folder holds an image for each.
+        images = {file.name.rpartition(".")[0]: Sequence([file]) for file in first.files}
+        if len(images) < len(first.files):
+            raise Refusal(f"{path} has images whose names differ only in their endings")
+        sequences = name_below_shared_folder(images)
     return SequenceClips(sequences)
 
 

@@ -22,7 +22,7 @@ Write = Callable[[NDArray], None]
 
 
 @contextmanager
-def clip_writer(path: Path, names: list[str], key: str) -> Iterator[Write]:
+def clip_writer(path: Path, names: list[str], key: str, alike: bool = True) -> Iterator[Write]:
     """Give a function that appends uint8 or float32 `(B, T, C, H, W)` batches.
 
     Arrays keep floats as they are, under `key`; frame folders round them to 8 bits. `path` appears
@@ -32,6 +32,8 @@ def clip_writer(path: Path, names: list[str], key: str) -> Iterator[Write]:
     if suffix not in ("", ".zip", *ARRAY_SUFFIXES):
         formats = ", ".join([*ARRAY_SUFFIXES, ".zip"])
         raise Refusal(f"{path}: write one of {formats}, or a folder, whose name has no ending")
+    if suffix in ARRAY_SUFFIXES and not alike:
+        raise Refusal(f"{path}: the clips differ in size, so write a .zip or a folder")
     require_new(path)
     with staged(path) as scratch, ExitStack() as stack:
         if suffix in (".npz", ".zip"):

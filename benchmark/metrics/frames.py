@@ -25,6 +25,19 @@ def is_far_outside(values: Tensor) -> Tensor:
     return (values < -OVERSHOOT_MARGIN) | (values > 1 + OVERSHOOT_MARGIN)
 
 
+def tally_range(frames: Tensor, subject: object, names: list[str] | None = None) -> list[float]:
+    """The arguments of `RangeWatch.merge`. `names` are those of the clips along the first axis."""
+    low, high = torch.stack(frames.aminmax()).tolist()
+    if not -torch.inf < low <= high < torch.inf:
+        first = int((~frames.isfinite()).nonzero()[0, 0])
+        place = f" in clip {names[first]}" if names else ""
+        raise Refusal(f"{subject}: NaN or infinity{place}")
+    if low >= 0 and high <= 1:
+        return [low, high, frames.numel(), 0, 0]
+    outside = (frames < 0) | (frames > 1), is_far_outside(frames)
+    return [low, high, frames.numel(), *(int(each.count_nonzero()) for each in outside)]
+
+
 class RangeWatch:
     """Follows a whole set of frames, and refuses it once it has proved wrongly scaled."""
 
@@ -40,18 +53,13 @@ class RangeWatch:
         self.low, self.high = torch.inf, -torch.inf
 
     def add(self, frames: Tensor, names: list[str] | None = None) -> None:
-        """`names` are those of the clips along the first axis."""
-        low, high = torch.stack(frames.aminmax()).tolist()
-        if not -torch.inf < low <= high < torch.inf:
-            first = int((~frames.isfinite()).nonzero()[0, 0])
-            place = f" in clip {names[first]}" if names else ""
-            raise Refusal(f"{self.subject}: NaN or infinity{place}")
+        self.merge(*tally_range(frames, self.subject, names))
+
+    def merge(self, low: float, high: float, seen: float, outside: float, far: float) -> None:
         self.low, self.high = min(self.low, low), max(self.high, high)
-        self.seen += frames.numel()
-        if low >= 0 and high <= 1:
-            return
-        self.outside += int(((frames < 0) | (frames > 1)).count_nonzero())
-        self.far_outside += int(is_far_outside(frames).count_nonzero())
+        self.seen += int(seen)
+        self.outside += int(outside)
+        self.far_outside += int(far)
         if self.most:
             self._check_scale(self.most)
 

@@ -3,18 +3,24 @@
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from benchmark.errors import Refusal, look_up
 from benchmark.protocols.protocol import Protocol, Split
 
-__all__ = ["DEFAULT_PROTOCOL", "PROTOCOLS", "Protocol", "Split", "find_protocol"]
+__all__ = ["PROTOCOLS", "Protocol", "Split", "default_protocol", "find_protocol"]
 
 _grey = partial(Protocol, context=10, steps=10, channels=1, height=64, width=64)
 _mmnist = partial(_grey, weights="mmnist", primary="mse_sum")
 _kth = partial(_grey, weights="kth")
 _bair = partial(Protocol, context=2, channels=3, height=64, width=64, weights="bair")
+_natural = partial(Protocol, channels=3, height=0, width=0, weights="natural")
+_between = partial(_natural, task="interpolation", context=2, steps=1)
+_vimeo = partial(_between, height=256, width=448)
+_masks = partial(_natural, task="masks", context=1, steps=0, primary="jf")
+_DIGITS: dict[str, Any] = {"channels": 1, "height": 64, "width": 64, "weights": "mmnist"}
 
-DEFAULT_PROTOCOL = "mmnist-mini"
+# Each task's first protocol is its default.
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
@@ -35,8 +41,60 @@ PROTOCOLS = {
         ),
         _bair("bair", "BAIR robot pushing", "bair:Bair", steps=10, clips=512),
         _bair("bair-28", "BAIR robot pushing, whole videos", "bair:Bair", steps=28, clips=256),
+        _between(
+            "mmnist-interp",
+            "Moving MNIST with uneven gaps",
+            "mnist_gaps:WithGaps",
+            context=4,
+            steps=6,
+            clips=200,
+            **_DIGITS,
+        ),
+        _between(
+            "ucf101",
+            "UCF101, Deep Voxel Flow's triplets",
+            "stills:Ucf101",
+            height=256,
+            width=256,
+            clips=379,
+        ),
+        _between("middlebury", "Middlebury, the Other set", "stills:Middlebury", clips=12),
+        _vimeo("vimeo90k", "Vimeo-90K triplets", "stills:VimeoTriplets", clips=3_782),
+        _vimeo(
+            "vimeo90k-septuplet",
+            "Vimeo-90K septuplets",
+            "stills:VimeoSeptuplets",
+            context=4,
+            clips=7_824,
+        ),
+        _between(
+            "davis-interp",
+            "DAVIS 2016 at half size, with uneven gaps",
+            "davis:Interpolation",
+            context=4,
+            steps=6,
+            height=240,
+            width=427,
+            clips=20,
+        ),
+        _masks(
+            "mmnist-masks",
+            "Moving MNIST with a mask for each digit",
+            "mnist_masks:DigitMasks",
+            steps=19,
+            clips=200,
+            **_DIGITS,
+        ),
+        _masks("davis2016", "DAVIS 2016, validation", "davis:Davis2016", clips=20),
+        _masks("davis2017", "DAVIS 2017, validation", "davis:Davis2017", clips=30),
     )
 }
+
+
+def default_protocol(task: str = "prediction", weights: object = None) -> Protocol:
+    """The task's first protocol that asks for those weights, or else its very first."""
+    own = [each for each in PROTOCOLS.values() if each.task == task]
+    return next((each for each in own if each.weights == weights), own[0])
 
 
 def find_protocol(name: str | PathLike[str]) -> Protocol:

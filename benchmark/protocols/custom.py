@@ -1,14 +1,16 @@
 """Protocols on a user's own videos, declared in a TOML file."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from benchmark import limits
 from benchmark.declarations import Declaration, read_toml, validate
-from benchmark.errors import Refusal
+from benchmark.errors import Refusal, look_up
 from benchmark.models.manifest import NAME
 from benchmark.protocols import PROTOCOLS, Protocol
 
@@ -16,28 +18,91 @@ Size = Annotated[
     tuple[PositiveInt, PositiveInt],
     BeforeValidator(lambda size: (size, size) if isinstance(size, int) else size),
 ]
+Offsets = list[Annotated[int, Field(ge=0, lt=limits.FRAMES_PER_CLIP)]]
 
 
 class Custom(Declaration):
-    task: Literal["prediction"] = "prediction"
+    source: ClassVar[str]
+    task: str = "prediction"
     name: str | None = Field(None, pattern=f"^{NAME}$")
     description: str = "Your own videos"
     version: PositiveInt = 1
     data: str = Field(min_length=1)
-    context: PositiveInt
-    steps: PositiveInt
-    size: Size
     channels: Literal[1, 3] = 3
+    weights: str = "natural"
+
+    def shape(self) -> dict[str, Any]:
+        """The fields of its `Protocol` that depend on the task."""
+        raise NotImplementedError
+
+
+class CustomFrames(Custom):
+    source = "own:OwnVideos"
+    size: Size | None = None
     # Frames from the start of one clip to the start of the next. By default they do not overlap.
     stride: PositiveInt | None = None
-    weights: str = "natural"
     # For a `datasets` table: the split, and the column that holds the videos.
     split: str = "test"
     column: str | None = None
 
+    def offsets(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The given and the scored frames of a clip, counted from its first."""
+        raise NotImplementedError
 
-def read_custom(path: Path) -> Custom:
-    return validate(Custom, read_toml(path), path)
+    def shape(self) -> dict[str, Any]:
+        (context, steps), (height, width) = map(len, self.offsets()), self.size or (0, 0)
+        return {"context": context, "steps": steps, "height": height, "width": width}
+
+
+class CustomPrediction(CustomFrames):
+    context: PositiveInt
+    steps: PositiveInt
+    size: Size
+
+    def offsets(self) -> tuple[range, range]:
+        return range(self.context), range(self.context, self.context + self.steps)
+
+
+class CustomInterpolation(CustomFrames):
+    given: Offsets = Field([0, 2], min_length=2)
+    scored: Offsets | None = None
+
+    def offsets(self) -> tuple[list[int], list[int]]:
+        between = sorted(set(range(self.given[-1])) - set(self.given))
+        return self.given, between if self.scored is None else self.scored
+
+    @model_validator(mode="after")
+    def _has_frames_between(self) -> Self:
+        given, scored = self.offsets()
+        for key, offsets in {"given": given, "scored": scored}.items():
+            if any(later <= earlier for earlier, later in pairwise(offsets)):
+                raise ValueError(f"{key}: list the frames in rising order, each once")
+        if given[0] != 0:
+            raise ValueError("given: count a clip's frames from 0, as in [0, 2]")
+        if not scored or scored[-1] > given[-1] or set(scored) & set(given):
+            raise ValueError("the scored frames must lie between the given ones, as 1 in [0, 2]")
+        return self
+
+
+class CustomMasks(Custom):
+    source = "own_masks:OwnMasks"
+    # The folder of true masks, laid out as `data` is.
+    masks: str = Field(min_length=1)
+
+    def shape(self) -> dict[str, Any]:
+        return {"context": 1, "steps": 0, "height": 0, "width": 0, "primary": "jf"}
+
+
+SCHEMAS: dict[str, type[Custom]] = {
+    "prediction": CustomPrediction,
+    "interpolation": CustomInterpolation,
+    "masks": CustomMasks,
+}
+
+
+def read_custom(path: Path) -> Any:
+    content = read_toml(path)
+    return validate(look_up("task", str(content.get("task", "prediction")), SCHEMAS), content, path)
 
 
 def load_custom(path: Path) -> Protocol:
@@ -45,19 +110,18 @@ def load_custom(path: Path) -> Protocol:
     name = declared.name or re.sub(r"[^\w-]", "_", path.stem)
     if name.lower() in PROTOCOLS:
         raise Refusal(f"{path}: {name} is a standard protocol; give this one another `name`")
-    limits.check_frame(path, *declared.size)
-    limits.check_length(path, declared.context + declared.steps)
-    return Protocol(
+    protocol = Protocol(
         name=name,
         description=declared.description,
-        source="own:OwnVideos",
-        context=declared.context,
-        steps=declared.steps,
+        source=declared.source,
+        task=declared.task,
         channels=declared.channels,
-        height=declared.size[0],
-        width=declared.size[1],
         clips=None,
         weights=declared.weights,
         version=declared.version,
         file=path.absolute(),
+        **declared.shape(),
     )
+    limits.check_frame(path, protocol.height, protocol.width)
+    limits.check_length(path, protocol.frames)
+    return protocol

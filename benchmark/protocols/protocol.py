@@ -15,6 +15,7 @@ class Protocol:
     description: str
     # The `module:Class` below `benchmark.data` that reads it: a name, so that listing stays quick.
     source: str
+    # The frames given and scored, and their shape. 0 stands for what differs between clips.
     context: int
     steps: int
     channels: int
@@ -35,6 +36,14 @@ class Protocol:
     @property
     def frame_shape(self) -> tuple[int, int, int]:
         return self.channels, self.height, self.width
+
+    @property
+    def cut(self) -> str:
+        return f"{self.context}→{self.steps or 'all'}"
+
+    @property
+    def size(self) -> str:
+        return f"{self.width}x{self.height}" if self.height else "varies"
 
     @property
     def argument(self) -> str:

@@ -20,7 +20,7 @@ PROTOCOL_CHANGED = "stale: the protocol has changed"
 
 @cache
 def standard_keys(task: str) -> list[str]:
-    return list(choose_conventions([STANDARD], None)[0].measures)
+    return list(choose_conventions([STANDARD], None, task)[0].measures)
 
 
 def check_recordable(
@@ -76,7 +76,7 @@ def match_predictions(entry: ModelEntry, path: Path, protocol: Protocol) -> None
 
 
 def _require_standard(protocol: Protocol, settings: Settings, limit: int | None = None) -> None:
-    conventions = settings.conventions()
+    conventions = settings.conventions(protocol.task)
     if limit or settings.partial:
         raise Refusal("--record needs a whole protocol, so neither --limit nor --partial")
     if [each.name for each in conventions] != [STANDARD]:

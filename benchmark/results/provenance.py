@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import shlex
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,6 +16,12 @@ LIBRARIES = ("torch", "numpy", "pillow", "av", "lpips")
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
+    return found[1].strip() if found else platform.processor() or platform.machine()
 
 
 def versions() -> dict[str, str]:

@@ -2,14 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from benchmark.declarations import validate
 from benchmark.errors import blaming, check_format_version
 
 FORMAT_VERSION = 1
+# For a field that only some tasks have.
+LEFT_OUT_IF_NONE = Field(exclude_if=lambda value: value is None)
 
 
 class Record(BaseModel):
@@ -21,6 +23,8 @@ class Summary(Record):
     mean: float
     ci95: tuple[float, float] | None
     per_step: list[float]
+    recall: Annotated[float | None, LEFT_OUT_IF_NONE] = None
+    decay: Annotated[float | None, LEFT_OUT_IF_NONE] = None
 
 
 class Cost(Record):
@@ -31,6 +35,8 @@ class Cost(Record):
     ms_per_clip: float | None = None
     clips_per_second: float | None = None
     batch_size: int | None = None
+    # Those of the measured clip, where tables show the cost per frame.
+    frames: Annotated[int | None, LEFT_OUT_IF_NONE] = None
 
 
 class Provenance(Record):
@@ -76,6 +82,11 @@ class Result(Record):
     def __repr_args__(self) -> Any:
         means = {key: summary.mean for key, summary in self.metrics.items()}
         return [("protocol", self.protocol), ("model", self.model), *means.items()]
+
+    def row_weights(self) -> list[int]:
+        """What each row of `per_clip` counts for in a mean: a clip its frames, an object 1."""
+        by_object = self.metrics[next(iter(self.metrics))].recall is not None
+        return [1] * len(self.per_clip.frames) if by_object else self.per_clip.frames
 
     def to_line(self) -> str:
         return self.model_dump_json(exclude={"per_clip"}, ensure_ascii=True)

@@ -8,9 +8,17 @@ if TYPE_CHECKING:
     from benchmark.tasks.task import Task
 
 # Named, not imported, so that listing models stays quick.
-TASKS = {"prediction": "benchmark.tasks.prediction:Prediction"}
+TASKS = {
+    "prediction": "benchmark.tasks.prediction:Prediction",
+    "interpolation": "benchmark.tasks.interpolation:Interpolation",
+    "masks": "benchmark.tasks.masks:Masks",
+}
+
+
+def task_type(name: str) -> type["Task"]:
+    kind: type[Task] = resolve_name(TASKS[name])
+    return kind
 
 
 def task_of(protocol: "Protocol") -> "Task":
-    task: Task = resolve_name(TASKS[protocol.task])(protocol)
-    return task
+    return task_type(protocol.task)(protocol)

@@ -1,6 +1,7 @@
 """Scores predicted frames against true ones."""
 
-import math
+import typing
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,76 +9,111 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from benchmark.conventions import Convention
 from benchmark.data.clips import to_levels
-from benchmark.metrics.frames import RangeWatch, to_unit
+from benchmark.metrics.frames import RangeWatch, tally_range, to_unit
 from benchmark.metrics.measures import OVER_CLIP, Comparison, warm_up
+from benchmark.protocols import Protocol
 from benchmark.results.schema import Result
 from benchmark.scores import SCORES
-from benchmark.tasks.task import Batch, Scorer, Task
+from benchmark.settings import Settings
+from benchmark.tasks.task import Batch, Scored, Scorer
 
 EXAMPLE_CLIPS, EXAMPLE_FRAMES = 3, 30
+EXAMPLE_PARTS = "given", "truth", "times", "predictions"
+
+
+class Hashed(typing.Protocol):
+    def digest(self, indices: list[int]) -> str: ...
 
 
 class FrameScorer(Scorer):
     def __init__(
         self,
-        task: Task,
-        conventions: list[Convention],
+        protocol: Protocol,
+        truth: Hashed,
+        sizes: Iterable[tuple[int, ...]],
         contestants: list[str],
-        outputs: int | None,
+        values: int | None,
+        settings: Settings,
         device: torch.device,
-        allow_overshoot: bool,
     ) -> None:
-        protocol = task.protocol
-        self.task, self.device = task, device
+        """`sizes` are those known so far. `values` bounds the number that a contestant gives."""
+        self.protocol, self.truth, self.device = protocol, truth, device
         self.measures = {
             (convention.name, key): measure
-            for convention in conventions
+            for convention in settings.conventions(protocol.task)
             for key, measure in convention.measures.items()
         }
-        self._check_size(protocol.height, protocol.width)
+        for size in sizes:
+            self._check_size(*size)
         for measure in self.measures.values():
             warm_up(measure, device)
-        values = outputs and outputs * protocol.steps * math.prod(protocol.frame_shape)
-        self.watches = [RangeWatch(name, values, allow_overshoot) for name in contestants]
-        # By clip: its name, its given and true frames, and each contestant's first sample.
-        self.examples: dict[int, tuple[str, NDArray, NDArray, list[NDArray]]] = {}
+        self.watches = [RangeWatch(name, values, settings.allow_overshoot) for name in contestants]
+        self._noted: set[int] = set()
+        self._examples: dict[int, tuple[str, list[NDArray]]] = {}
 
     def _check_size(self, height: int, width: int) -> None:
         for _, key in self.measures:
             SCORES[key].check_size(height, width)
 
-    def score(self, batch: Batch) -> dict[tuple[str, str], NDArray[np.float64]]:
-        self._check_size(*batch.frames.shape[-2:])
-        target = self._on_device(self.task.targets(batch.frames), "the truth")
-        predictions = []
+    def score(self, batch: Batch) -> Scored:
+        self._check_size(*batch.clips.frames.shape[-2:])
+        target = self._on_device(batch.clips.targets, "the truth")
+        predictions, ranges = [], []
         for watch, samples in zip(self.watches, batch.outputs, strict=True):
             for sample in samples:
                 predictions.append(self._on_device(sample, watch.subject))
-                watch.add(predictions[-1], batch.names)
-        samples_each = len(batch.outputs[0])
-        self._keep_examples(batch, predictions[::samples_each])
+                ranges.append(tally_range(predictions[-1], watch.subject, batch.names))
         flat = [each.flatten(0, 1) for each in predictions]
-        comparison = Comparison(flat, target.flatten(0, 1), self.task.protocol.weights)
-        shape = len(self.watches), samples_each, *target.shape[:2]
-        return {key: comparison.measure(each).reshape(shape) for key, each in self.measures.items()}
+        comparison = Comparison(flat, target.flatten(0, 1), self.protocol.weights)
+        entries = len(self.watches), len(batch.outputs[0])
+        values = {
+            key: comparison.measure(each).reshape(*entries, *target.shape[:2])
+            for key, each in self.measures.items()
+        }
+        notes = self._note_examples(batch, predictions[:: entries[1]])
+        notes["ranges"] = np.reshape(ranges, (*entries, -1))
+        return Scored(batch.indices, batch.names, values, notes)
 
     def _on_device(self, frames: Tensor | NDArray, subject: object) -> Tensor:
         return to_unit(torch.as_tensor(frames, device=self.device), subject).contiguous()
 
-    def _keep_examples(self, batch: Batch, predictions: list[Tensor]) -> None:
+    def _note_examples(self, batch: Batch, predictions: list[Tensor]) -> dict[str, NDArray]:
+        notes: dict[str, NDArray] = {}
+        clips = batch.clips
         for row, index in enumerate(batch.indices):
-            if len(self.examples) < EXAMPLE_CLIPS and index not in self.examples:
-                clip = batch.frames[row : row + 1]
-                given = self.task.inputs(clip)[0, -EXAMPLE_FRAMES:].copy()
-                truth = self.task.targets(clip)[0, :EXAMPLE_FRAMES].copy()
-                levels = [
-                    to_levels(each[row, :EXAMPLE_FRAMES].cpu().numpy()) for each in predictions
-                ]
-                self.examples[index] = batch.names[row], given, truth, levels
+            if len(self._noted) < EXAMPLE_CLIPS and index not in self._noted:
+                self._noted.add(index)
+                parts = (
+                    clips.inputs[row, -EXAMPLE_FRAMES:].copy(),
+                    clips.targets[row, :EXAMPLE_FRAMES].copy(),
+                    clips.times[row, : clips.given + EXAMPLE_FRAMES][
+                        max(0, clips.given - EXAMPLE_FRAMES) :
+                    ],
+                    np.stack(
+                        [
+                            to_levels(each[row, :EXAMPLE_FRAMES].cpu().numpy())
+                            for each in predictions
+                        ]
+                    ),
+                )
+                notes |= {f"{key} {index}": x for key, x in zip(EXAMPLE_PARTS, parts, strict=True)}
+        return notes
 
-    def over_clip(self, convention: str, key: str, values: NDArray) -> NDArray:
+    def absorb(self, scored: Scored) -> None:
+        for watch, samples in zip(self.watches, scored.notes["ranges"], strict=True):
+            for tally in samples:
+                watch.merge(*tally)
+        for index, name in zip(scored.indices, scored.names, strict=True):
+            if f"truth {index}" in scored.notes:
+                parts = [scored.notes[f"{key} {index}"] for key in EXAMPLE_PARTS]
+                self._examples[index] = name, parts
+        self._examples = dict(sorted(self._examples.items())[:EXAMPLE_CLIPS])
+
+    def data_sha256(self, indices: list[int]) -> str:
+        return self.truth.digest(indices)
+
+    def over_row(self, convention: str, key: str, values: NDArray) -> NDArray:
         rule = self.measures[convention, key].over_clip
         return OVER_CLIP[rule](values) if rule else values
 
@@ -88,8 +124,8 @@ class FrameScorer(Scorer):
         from benchmark.pictures import Example, draw_animation, draw_curves, draw_frames
 
         examples = [
-            Example(name, given, truth, predictions[contestant])
-            for name, given, truth, predictions in self.examples.values()
+            Example(name, given, truth, predictions[contestant], times)
+            for name, (given, truth, times, predictions) in self._examples.values()
         ]
         draw_frames(examples, folder / "frames.png")
         draw_animation(examples, folder / "animation.gif")

@@ -1,64 +1,88 @@
-"""What the runner needs to know about a task."""
+"""What the runner needs to know about a task. Importing this does not import torch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.conventions import Convention
-from benchmark.data.clips import Frames
-from benchmark.protocols import Protocol
-from benchmark.results.schema import Result
+from benchmark.data.clips import ClipNames, Frames
+from benchmark.protocols import Protocol, Split
+from benchmark.results.schema import Result, Summary
+from benchmark.results.statistics import summarise
+from benchmark.settings import ScoreSettings, Settings
 
 
 @dataclass
 class Batch:
-    """Clips of one shape. A long clip may arrive in parts, which follow each other in time."""
+    """Clips that go through a model together. A long one may be scored in consecutive parts."""
 
     indices: list[int]
     names: list[str]
-    frames: Frames  # (B, T, C, H, W)
-    # For each contestant, its raw output for each sample.
+    # In the task's own form.
+    clips: Any
+    # For each contestant, its collected output for each sample.
     outputs: list[list[Any]] = field(default_factory=list)
 
 
+@dataclass
+class Scored:
+    """All that a result needs of a batch. It can be stored, and sent to another process."""
+
+    # A row is a clip, or one object in it. These are each row's clip and its own name.
+    indices: list[int]
+    names: list[str]
+    # `(contestants, samples, rows, frames)`, by convention and key.
+    values: dict[tuple[str, str], NDArray]
+    # Whatever else the scorer wants back in `absorb`, such as frames for its pictures.
+    notes: dict[str, NDArray] = field(default_factory=dict)
+
+
 class Scorer(ABC):
-    @abstractmethod
-    def __init__(
-        self,
-        task: "Task",
-        conventions: list[Convention],
-        contestants: list[str],
-        outputs: int | None,
-        device: Any,
-        allow_overshoot: bool,
-    ) -> None:
-        """Get ready for `outputs` predicted clips of each contestant, or refuse.
-
-        It is None where the clips need not have the protocol's shape.
-        """
+    """`score` may run in any process. The one that makes the result absorbs all, in any order."""
 
     @abstractmethod
-    def score(self, batch: Batch) -> dict[tuple[str, str], NDArray[np.float64]]:
-        """Values `(contestants, samples, clips, frames)` for each convention and key."""
+    def score(self, batch: Batch) -> Scored: ...
 
     @abstractmethod
-    def over_clip(self, convention: str, key: str, values: NDArray) -> NDArray:
-        """A whole clip's values `(samples, frames)`, as its convention reports them."""
+    def absorb(self, scored: Scored) -> None: ...
 
     @abstractmethod
+    def data_sha256(self, indices: list[int]) -> str:
+        """The hash of the truth of the scored clips."""
+
+    @abstractmethod
+    def illustrate(self, contestant: int, result: Result, folder: Path) -> None:
+        """Add the task's own files to a run folder."""
+
+    def over_row(self, convention: str, key: str, values: NDArray) -> NDArray:
+        """A whole row's values `(samples, frames)`, as its convention reports them."""
+        return values
+
+    def summarise(self, rows: list[NDArray], videos: list[str]) -> Summary:
+        return summarise(rows, videos)
+
     def clamped_share(self, contestant: int) -> float:
         """Asked once all is scored. It refuses predictions that proved wrongly scaled."""
+        return 0.0
 
-    @abstractmethod
-    def illustrate(self, contestant: int, result: Result, folder: Path) -> None: ...
+
+@dataclass(frozen=True)
+class Scoring:
+    """Files of predictions, paired with `count` of the true clips, and scored as they are read."""
+
+    protocol: Protocol
+    clips: ClipNames
+    count: int
+    scorer: Scorer
+    scored: Iterable[Scored]
+    hardware: str
 
 
 class Task(ABC):
-    scorer: ClassVar[type[Scorer]]
     # How a model is called, for messages.
     call: ClassVar[str]
 
@@ -66,17 +90,60 @@ class Task(ABC):
         self.protocol = protocol
 
     @abstractmethod
-    def inputs(self, clips: Frames) -> Frames:
-        """The frames that a model may see."""
+    def open_clips(self, data: Path | None, partial: bool) -> Any:
+        """The test clips: `ClipNames`, with a `sha256` that changes whenever they do."""
 
     @abstractmethod
-    def targets(self, clips: Frames) -> Frames:
-        """The frames that are scored."""
+    def prepare(self, split: Split, data: Path | None, partial: bool, verify: bool) -> Any:
+        """Store a split for later runs, and return its clips, which also have a `folder`."""
 
     @abstractmethod
-    def arguments(self, clips: Frames, device: Any) -> tuple:
+    def export(self, clips: Any, out: Path, targets: bool) -> str:
+        """Write the inputs, or the targets, and return what to tell the user."""
+
+    @classmethod
+    @abstractmethod
+    def score_files(cls, protocol: Protocol | None, settings: ScoreSettings) -> Scoring:
+        """Against a protocol, or else against `settings.targets`."""
+
+    @abstractmethod
+    def scorer(
+        self, clips: Any, contestants: list[str], outputs: int, settings: Settings, device: Any
+    ) -> Scorer:
+        """Get ready for `outputs` predicted clips of each contestant, or refuse."""
+
+    @abstractmethod
+    def plan(self, clips: Any, count: int, batch_size: int | None) -> list[list[int]]:
+        """The first `count` clips in order, cut into batches."""
+
+    @abstractmethod
+    def load(self, clips: Any, indices: list[int]) -> Batch:
+        """It runs on another thread, while the batch before is at work."""
+
+    @abstractmethod
+    def arguments(self, batch: Batch, device: Any) -> tuple:
         """What a model is called with: a copy through which no target can be read."""
 
     @abstractmethod
     def collect(self, output: Any, batch: Batch, model: str) -> Any:
         """Check what a model returned, and take a copy that its next call cannot change."""
+
+    @abstractmethod
+    def to_array(self, collected: Any) -> NDArray:
+        """A collected output, with clips along the first axis."""
+
+    @abstractmethod
+    def picture(self, batch: Batch, collected: Any = None) -> Frames:
+        """The first clip's scored frames, to look at: a model's, or else the true ones."""
+
+    @abstractmethod
+    def writer(self, clips: Any, count: int, path: Path) -> AbstractContextManager[Callable]:
+        """Give a function that appends such arrays. `path` appears only if the block ends well."""
+
+    def cost_batch(self, clips: Any, indices: list[int]) -> tuple[Batch, int | None]:
+        """What cost is measured on, and its frames if tables show the cost per frame."""
+        return self.load(clips, indices), None
+
+    def run(self, model: Callable[..., Any], arguments: tuple) -> Any:
+        """Have the model do all its work."""
+        return model(*arguments)

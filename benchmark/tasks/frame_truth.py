@@ -1,39 +1,38 @@
 """What files of predictions are scored against: a protocol's clips, or the user's own files."""
 
+import math
 from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from benchmark.data.clips import Frames, to_levels
+from benchmark.data.clips import Frames, PixelHash, to_levels
 from benchmark.errors import Refusal
 from benchmark.files.pairing import has_colour, is_colourless
 from benchmark.files.readers import open_clip_files, split_key
 from benchmark.metrics.frames import RangeWatch
-from benchmark.protocols import Protocol, find_protocol
+from benchmark.protocols import Protocol
 from benchmark.settings import ScoreSettings
+
+if TYPE_CHECKING:
+    from benchmark.data.cache import PreparedClips
 
 
 class ProtocolTruth:
     ordered = True
 
-    def __init__(self, protocol: Protocol, settings: ScoreSettings) -> None:
-        # Imported here, because scoring against files can do without `datasets`.
-        from benchmark.data.cache import open_clips
-
-        self.protocol = protocol
-        self.clips = open_clips(protocol, "test", settings.data, partial=settings.partial)
-        self.names, self.videos, self.missing = (
-            self.clips.names,
-            self.clips.videos,
-            self.clips.missing,
-        )
-        expected = len(self.names), protocol.steps, *protocol.frame_shape
+    def __init__(self, protocol: Protocol, clips: "PreparedClips", settings: ScoreSettings) -> None:
+        self.protocol, self.clips, self.digest = protocol, clips, clips.digest
+        self.names, self.videos, self.missing = clips.names, clips.videos, clips.missing
+        # Those of the clips' scored frames, as far as they are known.
+        self.shapes = [(protocol.steps, *shape[1:]) for shape in dict.fromkeys(clips.shapes)]
+        expected = len(self.names), *self.shapes[0]
         self.predicted = open_clip_files(settings.predictions, expected, settings.partial)
 
-    def parts(self, index: int) -> Iterator[Frames]:
-        yield self.clips.frames(index)
+    def parts(self, index: int) -> Iterator[tuple[Frames, NDArray]]:
+        yield self.clips.frames(index), self.clips.times(index)
 
     def finish(self) -> None:
         """Prepared clips are 8-bit levels, so there is no scale to judge."""
@@ -42,7 +41,9 @@ class ProtocolTruth:
 class FileTruth:
     """Frames from `--targets`. All are scored, and clips may differ in size and length."""
 
-    def __init__(self, path: Path, settings: ScoreSettings) -> None:
+    def __init__(self, settings: ScoreSettings) -> None:
+        path = settings.targets
+        assert path is not None
         self.files = open_clip_files(path)
         if split_key(path.resolve()) == split_key(settings.predictions.resolve()):
             raise Refusal(f"{path} is given as both the predictions and the targets")
@@ -64,10 +65,13 @@ class FileTruth:
             width=first.shape[3],
             clips=len(self.names),
             weights="natural",
+            task=settings.task or "prediction",
         )
-        self._watch = RangeWatch(path, int(np.prod(expected)) if self.ordered else None)
+        self.shapes = [(expected[1], *self.protocol.frame_shape)]
+        self._pixels = PixelHash()
+        self._watch = RangeWatch(path, math.prod(expected) if self.ordered else None)
 
-    def parts(self, index: int) -> Iterator[Frames]:
+    def parts(self, index: int) -> Iterator[tuple[Frames, NDArray]]:
         channels = self.protocol.channels
         for part in self.files.parts(index):
             if part.dtype != np.uint8:
@@ -77,18 +81,13 @@ class FileTruth:
                 raise Refusal(
                     f"{self.files.describe(index)} has colour, but the first clip is grey"
                 )
-            yield part if part.shape[1] == channels else part[:, :1].repeat(channels, 1)
+            part = part if part.shape[1] == channels else part[:, :1].repeat(channels, 1)
+            self._pixels.add(part)
+            yield part, np.arange(len(part))
+
+    def digest(self, indices: list[int]) -> str:
+        """Those clips are the ones that were read."""
+        return str(self._pixels)
 
     def finish(self) -> None:
         self._watch.finish()
-
-
-Truth = ProtocolTruth | FileTruth
-
-
-def open_truth(settings: ScoreSettings) -> Truth:
-    if settings.protocol and not settings.targets:
-        return ProtocolTruth(find_protocol(settings.protocol), settings)
-    if settings.targets and not (settings.protocol or settings.data):
-        return FileTruth(settings.targets, settings)
-    raise Refusal("give either --protocol, with --data if it needs any, or --targets")

@@ -1,0 +1,20 @@
+"""Mixes the two nearest frames in proportion to time."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from baselines.bracketing import bracket
+from benchmark.models.manifest import Setup
+
+
+def blend(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
+    earlier, share = bracket(frames, times, queries)
+    clip = torch.arange(len(frames), device=frames.device)[:, None]
+    return frames[clip, earlier].lerp(frames[clip, earlier + 1], share[..., None, None, None])
+
+
+def build(setup: Setup) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    setup.check_options()
+    return blend

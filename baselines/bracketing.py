@@ -1,0 +1,16 @@
+"""Finds the two given frames on either side of each query."""
+
+import torch
+from torch import Tensor
+
+from benchmark.tasks.times import check_times
+
+
+def bracket(frames: Tensor, times: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    """For each query `(B, K)`: the earlier frame's index, and how far it is towards the next."""
+    check_times(times, queries, frames)
+    # In float64, so that large timestamps keep their differences.
+    times, queries = times.double().contiguous(), queries.double().contiguous()
+    earlier = (torch.searchsorted(times, queries) - 1).clamp_min(0)
+    start, end = times.gather(1, earlier), times.gather(1, earlier + 1)
+    return earlier, ((queries - start) / (end - start)).float()

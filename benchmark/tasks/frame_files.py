@@ -1,0 +1,87 @@
+"""Scores predicted frames that are already in files."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmark.data.clips import Frames
+from benchmark.devices import choose_device, describe_hardware
+from benchmark.errors import Refusal
+from benchmark.files.pairing import match_channels, pair_clips
+from benchmark.prefetch import prefetched
+from benchmark.protocols import Protocol
+from benchmark.settings import ScoreSettings
+from benchmark.tasks.frame_batches import FrameClips, in_batches
+from benchmark.tasks.frame_scorer import FrameScorer
+from benchmark.tasks.frame_truth import FileTruth, ProtocolTruth
+from benchmark.tasks.task import Batch, Scoring
+
+if TYPE_CHECKING:
+    from benchmark.data.cache import PreparedClips
+
+Truth = ProtocolTruth | FileTruth
+
+
+@dataclass(frozen=True)
+class Pair:
+    index: int
+    clip: Frames
+    times: NDArray
+    prediction: NDArray
+
+
+def score_frame_files(
+    protocol: Protocol | None, clips: "PreparedClips | None", settings: ScoreSettings
+) -> Scoring:
+    device, path = choose_device(settings.device), settings.predictions
+    truth = ProtocolTruth(protocol, clips, settings) if protocol and clips else FileTruth(settings)
+    pairs = pair_clips(path, truth.predicted, truth.names, truth.ordered, settings.partial)
+    # Clips are no larger than the largest known, unless both sides are folders.
+    bounded = truth.ordered or not truth.predicted.is_named
+    values = len(pairs) * max(map(math.prod, truth.shapes)) if bounded else None
+    sizes = {shape[2:] for shape in truth.shapes}
+    scorer = FrameScorer(truth.protocol, truth, sizes, [str(path)], values, settings, device)
+    parts = chain.from_iterable(_pair_parts(truth, *pair) for pair in pairs.items())
+    scored = map(scorer.score, prefetched(_batches(parts, truth, settings.batch_size)))
+    return Scoring(truth.protocol, truth, len(pairs), scorer, scored, describe_hardware(device))
+
+
+def _pair_parts(truth: Truth, index: int, position: int) -> Iterator[Pair]:
+    source = truth.predicted.describe(position)
+    predictions = None
+    for clip, times in truth.parts(index):
+        target = clip[truth.protocol.context :]
+        predictions = predictions or truth.predicted.parts(position, len(target))
+        prediction = next(predictions, target[:0])
+        if len(prediction) != len(target):
+            raise _wrong_length(truth, index, position)
+        if prediction.shape[2:] != target.shape[2:]:
+            shapes = f"{prediction.shape[1:]}, and the truth of {target.shape[1:]}"
+            raise Refusal(f"{source} has frames of {shapes}; they are never resized")
+        yield Pair(index, clip, times, match_channels(prediction, target, source))
+    if predictions and next(predictions, None) is not None:
+        raise _wrong_length(truth, index, position)
+
+
+def _wrong_length(truth: Truth, index: int, position: int) -> Refusal:
+    found = truth.predicted.length(position)
+    wanted = sum(len(clip) - truth.protocol.context for clip, _ in truth.parts(index))
+    source = truth.predicted.describe(position)
+    return Refusal(f"{source} has {found} frames, where {wanted} are scored")
+
+
+def _batches(pairs: Iterable[Pair], truth: Truth, size: int | None) -> Iterator[Batch]:
+    for (shape, _), alike in groupby(pairs, lambda pair: (pair.clip.shape, pair.prediction.dtype)):
+        for group in in_batches(alike, shape, size):
+            indices = [pair.index for pair in group]
+            frames = np.stack([pair.clip for pair in group])
+            times = np.stack([pair.times for pair in group])
+            predictions = np.stack([pair.prediction for pair in group])
+            clips = FrameClips(frames, times, truth.protocol.context)
+            yield Batch(indices, [truth.names[index] for index in indices], clips, [[predictions]])
+    truth.finish()
