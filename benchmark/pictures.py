@@ -1,6 +1,5 @@
 """The pictures in a run folder."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,18 +8,14 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from benchmark.data.clips import Frames
-from benchmark.files.images import to_image
 from benchmark.results.schema import Result
 from benchmark.scores import SCORES
+from benchmark.sheets import Row, draw_sheet
 
-SMALL_TILE, LARGE_TILE, GAP, MARGIN, LINE = 128, 256, 3, 84, 22
 COLUMNS = 10
-FONT = ImageFont.load_default(14)
-
-Row = tuple[str, Sequence[Frames | str]]
 
 
 @dataclass(frozen=True)
@@ -54,36 +49,6 @@ class Example:
         return colormaps["inferno"](size, bytes=True)[..., :3].transpose(2, 0, 1)
 
 
-def _tile(frame: Frames, side: int) -> Image.Image:
-    image = to_image(frame)
-    scale = side / max(image.size)
-    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    return image.resize(size, Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BILINEAR)
-
-
-def _sheet(rows: list[Row]) -> Image.Image:
-    """Labelled rows, each of frames or of captions."""
-    columns = max(len(cells) for _, cells in rows)
-    largest = max(
-        max(cell.shape) for _, cells in rows for cell in cells if not isinstance(cell, str)
-    )
-    side = LARGE_TILE if largest >= LARGE_TILE else SMALL_TILE
-    pitch = side + GAP
-    sheet = Image.new("RGB", (MARGIN + columns * pitch, len(rows) * pitch), "white")
-    pen, top = ImageDraw.Draw(sheet), GAP
-    for label, cells in rows:
-        height = LINE
-        for column, cell in enumerate(cells):
-            if isinstance(cell, str):
-                pen.text((MARGIN + column * pitch, top + LINE // 2), cell, "black", FONT, "lm")
-            else:
-                sheet.paste(tile := _tile(cell, side), (MARGIN + column * pitch, top))
-                height = tile.height
-        pen.text((2 * GAP, top + height // 2), label, "black", FONT, "lm")
-        top += height + GAP
-    return sheet.crop((0, 0, sheet.width, top))
-
-
 def draw_frames(examples: list[Example], path: Path) -> None:
     rows: list[Row] = []
     for example in examples:
@@ -102,7 +67,7 @@ def draw_frames(examples: list[Example], path: Path) -> None:
             ("prediction", list(example.prediction[steps])),
             ("error", [example.error(step) for step in steps]),
         ]
-    _sheet(rows).save(path, compress_level=3)
+    draw_sheet(rows).save(path, compress_level=3)
 
 
 def draw_animation(examples: list[Example], path: Path) -> None:
@@ -110,7 +75,7 @@ def draw_animation(examples: list[Example], path: Path) -> None:
     for moments in zip(*(example.timeline() for example in examples), strict=False):
         captions, truths, predictions, _ = zip(*moments, strict=True)
         rows: list[Row] = [("", captions), ("truth", truths), ("prediction", predictions)]
-        sheets.append(_sheet(rows).quantize(method=Image.Quantize.MAXCOVERAGE))
+        sheets.append(draw_sheet(rows).quantize(method=Image.Quantize.MAXCOVERAGE))
     sheets[0].save(path, save_all=True, append_images=sheets[1:], duration=200, loop=0)
 
 

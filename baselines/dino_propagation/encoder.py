@@ -54,7 +54,7 @@ class Dinov2(nn.Module):
         return self.norm(self.blocks(x))[:, 1:].unflatten(1, grid)
 
 
-def grid_for(height: int, width: int, patches: int) -> tuple[int, int]:
+def grid_for(height: int, width: int, patches: float) -> tuple[int, int]:
     """About so many patches in the frame's proportions, which makes all frames cost the same."""
     side = (height * width / patches) ** 0.5
     return max(1, round(height / side)), max(1, round(width / side))

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from benchmark.data import clips
-from benchmark.data.clips import Clip, Frames, Missing, lacking
+from benchmark.data.clips import Clip, Frames, Missing, lacking, with_gaps
 from benchmark.data.mask_source import MaskSource
 from benchmark.data.source import DataFiles, Source
 from benchmark.errors import Refusal, blaming
 from benchmark.files.entries import Entry, check_zip, list_entries
 from benchmark.files.images import read_image, to_frame, to_image
+from benchmark.masks.footage import Images
 from benchmark.masks.videos import FileVideo
 
 if TYPE_CHECKING:
@@ -133,7 +133,8 @@ class Annotated(Release, MaskSource):
                 yield video
             else:
                 _, name, files = video
-                yield FileVideo(name, files[0], files[1] if frames else {})
+                images = [entry for _, entry in sorted(files[-1].items())]
+                yield FileVideo(name, files[0], Images(images, 3) if frames else None)
 
 
 class Davis2016(Release2016, Annotated):
@@ -158,7 +159,7 @@ class Interpolation(Release2016, Source):
             else:
                 start = (len(images) - INTERPOLATED) // 2
                 frames = self._halved(images, range(start, start + INTERPOLATED))
-                yield clips.with_gaps(name, name, frames, place)
+                yield with_gaps(name, name, frames, place)
 
     @staticmethod
     def _halved(images: Files, numbers: range) -> Frames:

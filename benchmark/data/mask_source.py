@@ -1,8 +1,10 @@
 """Opens the videos of a mask protocol. They are not copied: `prepare` remembers where they are."""
 
+import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -20,11 +22,11 @@ class MaskSource(DataFiles, ABC):
         """Without `frames`, the masks alone are needed."""
 
 
-class MaskVideos:
+class MaskVideos(Sequence[MaskVideo]):
     """An ordered set of videos, with the causes for which any are absent from it."""
 
-    def __init__(self, found: list[MaskVideo | Missing], data: Path) -> None:
-        self.data = data
+    def __init__(self, found: Sequence[MaskVideo | Missing], folder: Path, frames: bool) -> None:
+        self.folder, self._frames = folder, frames
         self._videos = [each for each in found if isinstance(each, MaskVideo)]
         self.missing = [each.cause for each in found if isinstance(each, Missing)]
         self.names = self.videos = [video.name for video in self._videos]
@@ -32,11 +34,17 @@ class MaskVideos:
     def __len__(self) -> int:
         return len(self._videos)
 
-    def __getitem__(self, index: int) -> MaskVideo:
+    def __getitem__(self, index: int) -> MaskVideo:  # type: ignore[override]
         return self._videos[index]
 
-    def __iter__(self) -> Iterator[MaskVideo]:
-        return iter(self._videos)
+    @cached_property
+    def sha256(self) -> str:
+        """Of the scored masks, each of which it reads, and of the frames if they were asked for."""
+        state = hashlib.sha256()
+        for video in self:
+            state.update(video.digest() if video.annotated else b"")
+            state.update(video.footage.digest() if self._frames and video.footage else b"")
+        return state.hexdigest()
 
 
 def open_videos(
@@ -52,9 +60,7 @@ def open_videos(
     data = data or source.own_data() or _prepared(source)
     if data is None:
         raise source.not_prepared()
-    if not data.exists():
-        raise Refusal(f"{data} does not exist; {protocol.name} needs {source.origin}")
-    videos = MaskVideos(list(source.read(data, frames)), data)
+    videos = MaskVideos(list(source.read(data, frames)), data, frames)
     if not videos:
         cause = f": {videos.missing[0]}" if videos.missing else f", which needs {source.origin}"
         raise Refusal(f"{data} has no {split} video for {protocol.name}{cause}")
@@ -74,7 +80,8 @@ def prepare_videos(
     if data is None:
         (download,) = source.downloads()
         data = fetch((download,), source.download_folder) / download.name
-    videos = open_videos(protocol, split, data, partial=partial, frames=False)
+    videos = open_videos(protocol, split, data, partial=partial, frames=split != "test")
+    _ = videos.sha256  # Reads every mask, so that a damaged copy is not remembered.
     with staged(_pointer(source)) as scratch:
         scratch.write_bytes(bytes(data.resolve()))
     return videos

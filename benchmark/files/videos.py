@@ -1,31 +1,26 @@
-"""Video files, decoded frame by frame."""
+"""Video files, decoded frame by frame. PyAV is slow to import, so that waits for a video."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import av
 import numpy as np
-from av.container import InputContainer
-from av.video import VideoStream
-from av.video.reformatter import Interpolation, VideoReformatter
 
 from benchmark import limits
 from benchmark.data.clips import Frames
 from benchmark.errors import Refusal, blaming
 
+if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.video import VideoStream
+
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg", ".gif", ".y4m")
-# FFmpeg's fast colour conversion rounds differently on different processors.
-EXACT = (
-    Interpolation.BILINEAR
-    | Interpolation.ACCURATE_RND
-    | Interpolation.BITEXACT
-    | Interpolation.FULL_CHR_H_INT
-)
 
 
 @contextmanager
-def _opened(file: IO[bytes], source: object) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _opened(file: IO[bytes], source: object) -> Iterator[tuple["InputContainer", "VideoStream"]]:
+    import av
+
     # The empty whitelist keeps a playlist in disguise from opening other files or addresses.
     options = {"protocol_whitelist": "none"}
     with (
@@ -48,10 +43,19 @@ def count_frames(file: IO[bytes], source: object) -> int:
 
 def read_video(file: IO[bytes], source: object) -> Iterator[Frames]:
     """Yield `(C, H, W)` frames, turned as a player would show them."""
+    from av.video.reformatter import Interpolation, VideoReformatter
+
+    # FFmpeg's fast colour conversion rounds differently on different processors.
+    exact = (
+        Interpolation.BILINEAR
+        | Interpolation.ACCURATE_RND
+        | Interpolation.BITEXACT
+        | Interpolation.FULL_CHR_H_INT
+    )
     converter = VideoReformatter()
     with _opened(file, source) as (video, stream):
         for frame in video.decode(stream):
             colours = "gray" if frame.format.name.startswith("gray") else "rgb24"
-            pixels = converter.reformat(frame, format=colours, interpolation=EXACT).to_ndarray()
+            pixels = converter.reformat(frame, format=colours, interpolation=exact).to_ndarray()
             upright = np.rot90(np.atleast_3d(pixels), round(frame.rotation / 90))
             yield upright.transpose(2, 0, 1).astype(np.uint8, copy=False)

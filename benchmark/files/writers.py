@@ -19,6 +19,7 @@ from benchmark.files.images import encode_png
 from benchmark.storage import require_new, staged
 
 Write = Callable[[NDArray], None]
+Store = Callable[[str, bytes], None]
 
 
 @contextmanager
@@ -34,22 +35,30 @@ def clip_writer(path: Path, names: list[str], key: str, alike: bool = True) -> I
         raise Refusal(f"{path}: write one of {formats}, or a folder, whose name has no ending")
     if suffix in ARRAY_SUFFIXES and not alike:
         raise Refusal(f"{path}: the clips differ in size, so write a .zip or a folder")
+    if suffix not in ARRAY_SUFFIXES:
+        with file_writer(path) as store:
+            yield _frame_writer(names, store)
+        return
     require_new(path)
     with staged(path) as scratch, ExitStack() as stack:
-        if suffix in (".npz", ".zip"):
+        if suffix == ".npz":
             archive = stack.enter_context(zipfile.ZipFile(scratch, "w"))
-        if suffix in ARRAY_SUFFIXES:
-            in_archive = suffix == ".npz"
-            file = (
-                archive.open(f"{key}.npy", "w", force_zip64=True)
-                if in_archive
-                else scratch.open("wb")
-            )
-            yield _array_writer(stack.enter_context(file), len(names), key, suffix)
-        elif suffix == ".zip":
-            yield _frame_writer(names, archive.writestr)
+            file = archive.open(f"{key}.npy", "w", force_zip64=True)
         else:
-            yield _frame_writer(names, lambda name, content: _write_file(scratch / name, content))
+            file = scratch.open("wb")
+        yield _array_writer(stack.enter_context(file), len(names), key, suffix)
+
+
+@contextmanager
+def file_writer(path: Path) -> Iterator[Store]:
+    """Give a function that adds a named file to a new zip or folder."""
+    require_new(path)
+    with staged(path) as scratch:
+        if path.suffix:
+            with zipfile.ZipFile(scratch, "w") as archive:
+                yield archive.writestr
+        else:
+            yield lambda name, content: _write_file(scratch / name, content)
 
 
 def _array_writer(file: IO[bytes], clips: int, key: str, suffix: str) -> Write:
@@ -80,7 +89,7 @@ def _safetensors_header(key: str, dtype: np.dtype, shape: tuple[int, ...]) -> by
     return struct.pack("<Q", len(text)) + text
 
 
-def _frame_writer(names: list[str], store: Callable[[str, bytes], None]) -> Write:
+def _frame_writer(names: list[str], store: Store) -> Write:
     remaining = iter(names)
 
     def write(batch: NDArray) -> None:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmark.masks.labels import surroundings
 from benchmark.masks.png import Labels
 
 TOLERANCE = 0.008
@@ -15,24 +16,18 @@ TOLERANCE = 0.008
 def j_and_f(predicted: Labels, true: Labels, objects: int) -> NDArray[np.float64]:
     """J and F, `(2, objects)`, for the ids from 1 in one frame."""
     radius = math.ceil(TOLERANCE * math.sqrt(sum(side**2 for side in true.shape)))
-    window = _surroundings(predicted | true)
+    window = surroundings(predicted | true)
     predicted, true = predicted[window], true[window]
     scores = np.ones((2, objects))
     for index in range(objects):
         masks = [(each == index + 1).view(np.uint8) for each in (predicted, true)]
         either = masks[0] | masks[1]
         if union := np.count_nonzero(either):
-            window = _surroundings(either)
+            window = surroundings(either)
             guess, truth = (mask[window] for mask in masks)
             scores[0, index] = np.count_nonzero(guess & truth) / union
             scores[1, index] = _f(_boundary(guess), _boundary(truth), radius)
     return scores
-
-
-def _surroundings(mask: Labels) -> tuple[slice, slice]:
-    """All that is not zero, and the one pixel around it into which a boundary reaches."""
-    left, top, width, height = cv2.boundingRect(mask)
-    return slice(max(top - 1, 0), top + height + 1), slice(max(left - 1, 0), left + width + 1)
 
 
 def _boundary(mask: Labels) -> Labels:

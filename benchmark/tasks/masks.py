@@ -1,0 +1,157 @@
+"""Mask propagation: a video and its first mask go in, and a mask for every frame comes out.
+
+A batch is one video. Scoring files does not import torch, which can take as long as the scoring.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmark.data.clips import Frames
+from benchmark.data.mask_source import MaskVideos, open_videos, prepare_videos
+from benchmark.errors import Refusal
+from benchmark.files.writers import Store, file_writer
+from benchmark.masks.folders import find_masks, pair_videos
+from benchmark.masks.pictures import overlay
+from benchmark.masks.png import Labels, encode_mask
+from benchmark.masks.scorer import THREADS, MaskScorer
+from benchmark.masks.videos import FileVideo, MaskVideo, Opening
+from benchmark.progress import progress
+from benchmark.protocols import Protocol, Split
+from benchmark.results.provenance import processor
+from benchmark.settings import ScoreSettings, Settings
+from benchmark.tasks.task import Batch, Scoring, Task
+
+# Cost is measured on so many frames.
+COST_FRAMES = 10
+
+
+class Masks(Task):
+    call = "model(frames, given)"
+
+    def open_clips(self, data: Path | None, partial: bool) -> MaskVideos:
+        return open_videos(self.protocol, "test", data, partial=partial)
+
+    def prepare(self, split: Split, data: Path | None, partial: bool, verify: bool) -> MaskVideos:
+        """Nothing is cached, and the masks are read in any case, so `verify` adds nothing."""
+        return prepare_videos(self.protocol, split, data, partial)
+
+    def export(self, clips: MaskVideos, out: Path, targets: bool) -> str:
+        with _mask_files(out) as store, progress("Exporting", len(clips)) as advance:
+            for video in clips:
+                (_export_truth if targets else _export_inputs)(video, store)
+                advance(1)
+        if targets:
+            return f"Wrote the true masks of {len(clips):,} videos to {out}"
+        return (
+            f"Wrote the frames and first masks of {len(clips):,} videos to {out}\n"
+            "`vidbench score` takes a folder or zip of VIDEO/FRAME.png, named as the frames are"
+        )
+
+    @classmethod
+    def score_files(cls, protocol: Protocol | None, settings: ScoreSettings) -> Scoring:
+        if protocol:
+            truth = open_videos(
+                protocol, data=settings.data, partial=settings.partial, frames=False
+            )
+        else:
+            protocol, truth = _targets(settings.targets or Path())
+        pairs = pair_videos(settings.predictions, list(truth), settings.partial)
+        scorer = MaskScorer(truth, 1)
+        batches = (Batch([i], [truth.names[i]], truth[i], [[each]]) for i, each in pairs.items())
+        hardware = f"{processor()}, {THREADS} thread{'s' * (THREADS > 1)}"
+        return Scoring(protocol, truth, len(pairs), scorer, map(scorer.score, batches), hardware)
+
+    def scorer(
+        self, clips: Any, contestants: list[str], outputs: int, settings: Settings, device: Any
+    ) -> MaskScorer:
+        return MaskScorer(clips, len(contestants))
+
+    def plan(self, clips: MaskVideos, count: int, batch_size: int | None) -> list[list[int]]:
+        return [[index] for index in range(count)]
+
+    def load(self, clips: MaskVideos, indices: list[int]) -> Batch:
+        (index,) = indices
+        return Batch(indices, [clips.names[index]], clips[index])
+
+    def cost_batch(self, clips: MaskVideos, indices: list[int]) -> tuple[Batch, int]:
+        video = Opening(clips[indices[0]], COST_FRAMES)
+        return Batch(indices[:1], [video.name], video), len(video)
+
+    def arguments(self, batch: Batch, device: Any) -> tuple:
+        from benchmark.masks.calling import model_arguments
+
+        return model_arguments(batch.clips, device)
+
+    def run(self, model: Callable[..., Any], arguments: tuple) -> Any:
+        from benchmark.masks.calling import drain
+
+        return drain(model(*arguments), len(arguments[0]))
+
+    def collect(self, output: Any, batch: Batch, model: str) -> Labels:
+        from benchmark.masks.calling import checked_masks
+
+        return checked_masks(output, batch.clips, model)
+
+    def to_array(self, collected: Labels) -> Labels:
+        return collected[None]
+
+    def picture(self, batch: Batch, collected: Labels | None = None) -> Frames:
+        video = batch.clips
+        labels = video.labels if collected is None else collected.__getitem__
+        return np.stack([overlay(video.frame(i), labels(i)) for i in video.annotated[1:]])
+
+    @contextmanager
+    def writer(self, clips: MaskVideos, count: int, path: Path) -> Iterator[Callable]:
+        videos = iter(clips)
+
+        def write(batch: Labels) -> None:
+            for masks, video in zip(batch, videos, strict=False):
+                for name, labels in zip(video.frame_names, masks, strict=True):
+                    store(f"{video.name}/{name}.png", encode_mask(labels))
+
+        with _mask_files(path) as store:
+            yield write
+
+
+def _targets(path: Path) -> tuple[Protocol, MaskVideos]:
+    videos = [FileVideo(name, masks) for name, masks in find_masks(path).items()]
+    protocol = Protocol(
+        name="targets",
+        description=path.name,
+        source="",
+        context=1,
+        steps=0,
+        channels=3,
+        height=0,
+        width=0,
+        clips=len(videos),
+        weights="natural",
+        task="masks",
+        primary="jf",
+    )
+    return protocol, MaskVideos(videos, path, frames=False)
+
+
+def _mask_files(path: Path) -> AbstractContextManager[Store]:
+    if path.suffix.lower() not in ("", ".zip"):
+        raise Refusal(
+            f"{path}: masks are PNGs; write a .zip, or a folder, whose name has no ending"
+        )
+    return file_writer(path)
+
+
+def _export_truth(video: MaskVideo, store: Store) -> None:
+    for index in video.annotated:
+        store(f"{video.name}/{video.frame_names[index]}.png", encode_mask(video.labels(index)))
+
+
+def _export_inputs(video: MaskVideo, store: Store) -> None:
+    assert video.footage is not None
+    store(f"masks/{video.name}/{video.frame_names[0]}.png", encode_mask(video.labels(0)))
+    for index, name in enumerate(video.frame_names):
+        suffix, content = video.footage.as_file(index)
+        store(f"frames/{video.name}/{name}{suffix}", content)
