@@ -13,6 +13,7 @@ from skimage.metrics import structural_similarity
 
 from benchmark.metrics.backbones import VGG
 
+BACKBONES = {"vgg": "vgg16", "alex": "alexnet"}
 GAUSSIAN = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
 
 
@@ -44,12 +45,26 @@ def scipy_volume_ssim(prediction, target):
     return each_frame(one, prediction / 255, target / 255)
 
 
+def random_features(net):
+    """Seeded weights for a backbone, under torchvision's `features.*` keys."""
+    with torch.device("meta"):
+        shapes = getattr(torchvision.models, BACKBONES[net])().features.state_dict(
+            prefix="features."
+        )
+    generator = torch.Generator().manual_seed(0)
+    return {
+        key: torch.randn(each.shape, generator=generator)
+        * (0.1 if key.endswith("bias") else (2 / each[0].numel()) ** 0.5)
+        for key, each in shapes.items()
+    }
+
+
 def lpips_package(net, features=None):
     """The `lpips` package's network, on a backbone with torchvision's `features.*` keys."""
     if features is None:
         file = safe_open(VGG.fetch(), "pt")
         features = {key: file.get_tensor(key) for key in file.keys() if key.startswith("features")}  # noqa: SIM118
-    name = {"vgg": "vgg16", "alex": "alexnet"}[net]
+    name = BACKBONES[net]
     with torch.device("meta"):
         backbone = getattr(torchvision.models, name)()
     backbone.load_state_dict(features, strict=False, assign=True)

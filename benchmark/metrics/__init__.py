@@ -16,18 +16,18 @@ from benchmark.scores import SCORES
 
 __all__ = ["lpips", "mse", "psnr", "ssim"]
 
-# A prime, so that the sample moves from frame to frame.
-SAMPLED_ROW = 23
+# Multiples of the golden ratio spread evenly, whatever the frames' shape.
+SAMPLED_PLACES = torch.arange(1024, dtype=torch.float64) * (5**0.5 - 1) / 2 % 1
 
 
 def psnr(prediction: Tensor, target: Tensor) -> Tensor:
     """Decibels over all channels. An exact frame scores as if one value were off by one level."""
-    return _per_frame("psnr", pixel.psnr, prediction, target)
+    return _from_squared_error("psnr", pixel.psnr, prediction, target)
 
 
 def mse(prediction: Tensor, target: Tensor) -> Tensor:
     """The mean squared error on [0, 1]."""
-    return _per_frame("mse", pixel.mean_squared_error, prediction, target)
+    return _from_squared_error("mse", pixel.mean_squared_error, prediction, target)
 
 
 def ssim(prediction: Tensor, target: Tensor) -> Tensor:
@@ -45,9 +45,22 @@ def lpips(prediction: Tensor, target: Tensor, net: str = "vgg") -> Tensor:
     return _per_frame(f"lpips_{net}", distance, prediction, target)
 
 
+def _from_squared_error(
+    key: str, formula: Callable[[Tensor, int], Tensor], prediction: Tensor, target: Tensor
+) -> Tensor:
+    def metric(x: Tensor, y: Tensor) -> Tensor:
+        return formula(pixel.squared_error(x, y), x.numel() // len(x))
+
+    return _per_frame(key, metric, prediction, target, takes_levels=True)
+
+
 @torch.no_grad()
 def _per_frame(
-    key: str, metric: Callable[[Tensor, Tensor], Tensor], prediction: Tensor, target: Tensor
+    key: str,
+    metric: Callable[[Tensor, Tensor], Tensor],
+    prediction: Tensor,
+    target: Tensor,
+    takes_levels: bool = False,
 ) -> Tensor:
     prediction = torch.as_tensor(prediction)
     target = torch.as_tensor(target, device=prediction.device)
@@ -58,13 +71,22 @@ def _per_frame(
             "but both must be the same (..., C, H, W), with 1 or 3 channels"
         )
     SCORES[key].check_size(*shape[-2:])
-    x, y = (to_unit(each, "frames").reshape(-1, *shape[-3:]) for each in (prediction, target))
+    x, y = (each.reshape(-1, *shape[-3:]) for each in (prediction, target))
+    levels = x.dtype == y.dtype == torch.uint8
+    if not (levels and takes_levels and x.is_cpu):
+        x, y = to_unit(x, "frames"), to_unit(y, "frames")
     values = metric(x, y).to(prediction.device, torch.float32).view(shape[:-3])
-    # Reading every value again would double the time of PSNR. But NaN and infinity show in the
-    # result, and a wrong scale in a few rows; only then is the full check worth making.
-    finite = values.isfinite().all()
-    for subject, frames in {"the prediction": x, "the target": y}.items():
-        rows = frames.flatten(0, -2)[::SAMPLED_ROW].contiguous()
-        if not finite or is_far_outside(torch.stack(rows.aminmax())).any():
+    if not levels and _looks_wrong(values, x, y):
+        for subject, frames in {"the prediction": x, "the target": y}.items():
             RangeWatch(subject, frames.numel()).add(frames)
     return values
+
+
+def _looks_wrong(values: Tensor, x: Tensor, y: Tensor) -> bool:
+    """Reading every value again would double the time of PSNR.
+
+    But NaN and infinity show in the result, and a wrong scale in a sample.
+    """
+    places = (SAMPLED_PLACES * x.numel()).long().to(x.device)
+    sample = torch.cat([x.take(places), y.take(places)])
+    return bool(is_far_outside(sample).any() | ~values.sum().isfinite())

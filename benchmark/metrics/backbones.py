@@ -22,11 +22,11 @@ WITHOUT_LPIPS = "to score without it, pass --metrics psnr,ssim,mse"
 
 @dataclass(frozen=True)
 class Stage:
-    """Max pooling with a stride of 2 where `pool` is its window, then convolutions with ReLU."""
+    """Convolutions with ReLU, then max pooling with a stride of 2 where `pool` is its window."""
 
-    pool: int
     # The indices of the convolutions among torchvision's `features`.
     layers: tuple[int, ...]
+    pool: int = 0
     stride: int = 1
     padding: int = 1
 
@@ -73,21 +73,21 @@ def _check_alexnet(path: Path) -> None:
 BACKBONES = {
     "vgg": Backbone(
         (
-            Stage(0, (0, 2)),
-            Stage(2, (5, 7)),
-            Stage(2, (10, 12, 14)),
-            Stage(2, (17, 19, 21)),
-            Stage(2, (24, 26, 28)),
+            Stage((0, 2), pool=2),
+            Stage((5, 7), pool=2),
+            Stage((10, 12, 14), pool=2),
+            Stage((17, 19, 21), pool=2),
+            Stage((24, 26, 28)),
         ),
         _load_vgg,
     ),
     "alex": Backbone(
         (
-            Stage(0, (0,), stride=4, padding=2),
-            Stage(3, (3,), padding=2),
-            Stage(3, (6,)),
-            Stage(0, (8,)),
-            Stage(0, (10,)),
+            Stage((0,), pool=3, stride=4, padding=2),
+            Stage((3,), pool=3, padding=2),
+            Stage((6,)),
+            Stage((8,)),
+            Stage((10,)),
         ),
         _load_alexnet,
     ),

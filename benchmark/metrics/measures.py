@@ -45,14 +45,15 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
         pixel.absolute_error,
         pixel.channel_psnr,
         pixel.interpolation_error,
-        pixel.mean_squared_error,
-        pixel.plain_psnr,
-        pixel.psnr,
         pixel.squared_error,
         pixel.wrapping_psnr,
         structural.ssim,
         structural.volume_ssim,
     )
+}
+OF_SQUARED_ERROR: dict[str, Callable[..., Tensor]] = {
+    function.__name__: function
+    for function in (pixel.mean_squared_error, pixel.plain_psnr, pixel.psnr)
 }
 OVER_CLIP: dict[str, Callable[[NDArray], NDArray]] = {
     "sum": lambda values: values.sum(-1, keepdims=True),
@@ -69,11 +70,12 @@ def warm_up(measure: Measure, device: torch.device) -> None:
 
 
 class Comparison:
-    """Predictions of the same `(N, C, H, W)` truth. Measures with the same steps share them."""
+    """Predictions of the same `(N, C, H, W)` truth. Measures share what work they can."""
 
     def __init__(self, predictions: list[Tensor], target: Tensor, data_set: str) -> None:
         self._data_set = data_set
         self._prepared: dict[tuple[str, ...], list[Tensor]] = {(): [target, *predictions]}
+        self._computed: dict[str, Tensor] = {}
 
     def _after(self, steps: tuple[str, ...]) -> list[Tensor]:
         if steps not in self._prepared:
@@ -83,12 +85,20 @@ class Comparison:
 
     def measure(self, measure: Measure) -> NDArray[np.float64]:
         """Values `(predictions, N)`."""
+        return self._values(measure).cpu().double().numpy()
+
+    def _values(self, measure: Measure) -> Tensor:
+        key = repr((measure.function, measure.steps, measure.options))
+        if key not in self._computed:
+            self._computed[key] = self._compute(measure)
+        return self._computed[key]
+
+    def _compute(self, measure: Measure) -> Tensor:
         target, *predictions = self._after(measure.steps)
         if measure.function == "lpips":
-            values = perceptual.network(measure.options["net"], target.device)(predictions, target)
-        else:
-            function = FUNCTIONS[measure.function]
-            values = torch.stack(
-                [function(each, target, **measure.options) for each in predictions]
-            )
-        return values.cpu().double().numpy()
+            return perceptual.network(measure.options["net"], target.device)(predictions, target)
+        if measure.function in OF_SQUARED_ERROR:
+            squared = self._values(Measure("squared_error", measure.steps))
+            return OF_SQUARED_ERROR[measure.function](squared, target[0].numel(), **measure.options)
+        function = FUNCTIONS[measure.function]
+        return torch.stack([function(each, target, **measure.options) for each in predictions])

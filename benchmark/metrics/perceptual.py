@@ -1,77 +1,140 @@
 """LPIPS v0.1, with one pass over the truth for any number of predictions."""
 
+import math
 from functools import cache
+from itertools import pairwise, product
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from benchmark.cpu_convolution import FixedConvolution
+from benchmark.cpu_pieces import in_parallel, runs
 from benchmark.devices import full_precision
-from benchmark.metrics.backbones import BACKBONES, Stage, load_calibration
+from benchmark.metrics.backbones import BACKBONES, load_calibration
+
+# Frames, and the rows and columns of their features.
+Piece = tuple[slice, slice, slice]
 
 SHIFT, SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
-# Deep stages need many frames at once to make up for reading their weights. Early stages take the
-# same frames a few at a time, so that their large activations stay near the cache.
-GROUP_PIXELS, CPU_STAGE_VALUES = 2**18, 2**20
+# Frames go through the stages in groups, because deep stages need many at once to make up for
+# reading their weights. A thread needs this many pixels of each input.
+THREAD_PIXELS = 2**18
+# Between stages, VGG holds 96 bytes a pixel. A group has no more than this, unless one pair has.
+HELD_PIXELS = 2**23
+# Within a stage, small frames go a few at a time, and large ones in tiles, by their features' size.
+CPU_BATCH_VALUES, CPU_TILE_VALUES, DEVICE_VALUES = 2**20, 2**22, 2**26
 
 
 class Lpips:
     def __init__(self, net: str, device: torch.device) -> None:
         backbone = BACKBONES[net]
         weights = backbone.load()
-        self.stages, self.device = backbone.stages, device
-        self.layers = {
-            index: FixedConvolution(
-                weights[f"features.{index}.weight"].to(device, memory_format=torch.channels_last),
-                weights[f"features.{index}.bias"].to(device),
-                stage.stride,
-                stage.padding,
-            )
-            for stage in self.stages
-            for index in stage.layers
-        }
-        self.calibration = [each.to(device) for each in load_calibration(net)]
+        self.device = device
         self.shift, self.scale = (
             torch.tensor(each, device=device).view(3, 1, 1) for each in (SHIFT, SCALE)
         )
+        self.stages = []
+        for stage, calibration in zip(backbone.stages, load_calibration(net), strict=True):
+            layers = [
+                FixedConvolution(
+                    weights[f"features.{i}.weight"].to(device, memory_format=torch.channels_last),
+                    weights[f"features.{i}.bias"].to(device),
+                    stage.stride,
+                    stage.padding,
+                )
+                for i in stage.layers
+            ]
+            self.stages.append(StageDistance(layers, stage.pool, calibration.to(device)))
 
     @torch.no_grad()
     def __call__(self, predictions: list[Tensor], target: Tensor) -> Tensor:
         """Distances `(predictions, N)` between `(N, C, H, W)` frames on [-1, 1]."""
-        pixels = GROUP_PIXELS if target.is_cpu else 16 * GROUP_PIXELS
-        together = max(1, pixels // target[0, 0].numel())
-        groups = zip(*(each.split(together) for each in (target, *predictions)), strict=True)
+        pixels = target[0, 0].numel()
+        held = max(2, HELD_PIXELS // pixels)
+        rivals = min(len(predictions), held - 1)
+        together = held // (1 + rivals)
+        if target.is_cpu:
+            together = min(together, math.ceil(THREAD_PIXELS / pixels) * torch.get_num_threads())
+        groups = product(runs(len(predictions), rivals), runs(len(target), together))
+        distances = target.new_zeros(len(predictions), len(target))
         with full_precision(self.device):
-            return torch.cat([self._distances(group) for group in groups], 1)
+            for some, frames in groups:
+                inputs = [
+                    (each[frames] - self.shift) / self.scale
+                    for each in (target, *predictions[some])
+                ]
+                for stage in self.stages:
+                    distance, inputs = stage(inputs)
+                    distances[some, frames] += distance
+        return distances
 
-    def _distances(self, frames: tuple[Tensor, ...]) -> Tensor:
-        inputs = [(each - self.shift) / self.scale for each in frames]
-        total = frames[0].new_zeros(len(frames) - 1, len(frames[0]))
-        pools = [stage.pool for stage in self.stages[1:]] + [0]
-        for stage, pool, calibration in zip(self.stages, pools, self.calibration, strict=True):
-            values = inputs[0][0, 0].numel() // stage.stride**2 * len(calibration)
-            together = max(1, CPU_STAGE_VALUES // values) if total.is_cpu else len(frames[0])
-            onward: list[list[Tensor]] = [[] for _ in inputs]
-            for start in range(0, len(frames[0]), together):
-                part = slice(start, start + together)
-                for index, each in enumerate(inputs):
-                    features = self._features(stage, each[part])
-                    onward[index].append(F.max_pool2d(features, pool, 2) if pool else features)
-                    unit = _unit_length(features)
-                    if index == 0:
-                        truth = unit
-                    else:
-                        difference = unit.sub_(truth).square_().flatten(1, 2).mean(1)
-                        total[index - 1, part] += difference @ calibration
-            inputs = [torch.cat(parts) for parts in onward]
-        return total
 
-    def _features(self, stage: Stage, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        for index in stage.layers:
-            x = self.layers[index](x).relu_()
+class StageDistance:
+    def __init__(self, layers: list[FixedConvolution], pool: int, calibration: Tensor) -> None:
+        self.layers, self.pool, self.calibration = layers, pool, calibration
+        self.margin = sum(layer.padding for layer in layers)
+
+    def __call__(self, inputs: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """The distances from the first input to the others, and the inputs of the next stage."""
+        truth, size = inputs[0], self.layers[0].output_size(inputs[0])
+        pooled = [(side - self.pool) // 2 + 1 for side in size] if self.pool else size
+        shape = len(truth), *pooled, len(self.calibration)
+        onward = [truth.new_empty(shape).permute(0, 3, 1, 2) for _ in inputs]
+        pieces = self._pieces(truth, *size)
+
+        def work(piece: Piece) -> Tensor:
+            features = (self._features(*pair, piece) for pair in zip(inputs, onward, strict=True))
+            true = _unit_length(next(features))
+            squares = [_unit_length(each).sub_(true).square_().sum((1, 2)) for each in features]
+            return torch.stack(squares) @ self.calibration
+
+        sums = truth.new_zeros(len(inputs) - 1, len(truth))
+        parts = in_parallel(work, pieces) if truth.is_cpu else map(work, pieces)
+        for (frames, *_), part in zip(pieces, parts, strict=True):
+            sums[:, frames] += part
+        return sums / math.prod(size), onward
+
+    def _pieces(self, frames: Tensor, height: int, width: int) -> list[Piece]:
+        batch, tile = (CPU_BATCH_VALUES, CPU_TILE_VALUES) if frames.is_cpu else [DEVICE_VALUES] * 2
+        channels, threads = len(self.calibration), torch.get_num_threads() if frames.is_cpu else 1
+        together = min(batch // (height * width * channels), math.ceil(len(frames) / threads))
+        # Tiles would cut AlexNet's overlapping pools, whose features are small anyway.
+        whole = self.pool > 2 or height * width * channels <= tile
+        side = max(height, width) if whole else math.isqrt(tile // channels)
+        batches = runs(len(frames), max(1, together))
+        return list(product(batches, _even_spans(height, side), _even_spans(width, side)))
+
+    def _features(self, inputs: Tensor, onward: Tensor, piece: Piece) -> Tensor:
+        """A piece's features, from its inputs and a margin. They are also pooled into `onward`."""
+        frames, *spans = piece
+        stride = self.layers[0].stride
+        top, left = (max(0, span.start - self.margin) for span in spans)
+        bottom, right = ((span.stop + self.margin) * stride for span in spans)
+        x = inputs[frames, :, top:bottom, left:right].contiguous(memory_format=torch.channels_last)
+        for layer in self.layers:
+            x = layer(x).relu_()
+        rows, columns = spans
+        x = x[..., rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+        pooled, step = (_max_pool(x, self.pool), 2) if self.pool else (x, 1)
+        corner = onward[frames, :, rows.start // step :, columns.start // step :]
+        corner[..., : pooled.shape[2], : pooled.shape[3]] = pooled
         return x
+
+
+def _even_spans(length: int, longest: int) -> list[slice]:
+    """Of nearly equal length, and each starting where a 2x2 pool does."""
+    count = math.ceil(length / longest)
+    starts = [length * index // count // 2 * 2 for index in range(count)]
+    return [slice(*ends) for ends in pairwise([*starts, length])]
+
+
+def _max_pool(x: Tensor, window: int) -> Tensor:
+    if window != 2:
+        return F.max_pool2d(x, window, 2)
+    # Quicker than torch's pooling, which also finds where each maximum was.
+    rows = torch.maximum(x[:, :, :-1:2], x[:, :, 1::2])
+    return torch.maximum(rows[..., :-1:2], rows[..., 1::2])
 
 
 def _unit_length(features: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ where a and b are the squared local means of s and d, or their local variances.
 The work is done on volumes `(depth, H, W)`. In the usual SSIM each channel is one, of depth 1.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -16,8 +16,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from benchmark.cpu_pieces import in_parallel, strips
 from benchmark.devices import full_precision
-from benchmark.metrics.threads import in_parallel
 
 Constants = tuple[float, float]
 Chunk = tuple[slice, slice, slice]
@@ -63,9 +63,11 @@ def _means(x: Tensor, y: Tensor, taps: NDArray, constants: Constants) -> Tensor:
     """Each volume's mean SSIM over the windows that lie inside its height and width."""
     volumes, depth, height, width = x.shape
     overlap = len(taps) - 1
-    chunks = list(_chunks(x.shape, CPU_CHUNK_PIXELS if x.is_cpu else DEVICE_CHUNK_PIXELS, overlap))
-    parts = (sums_with_opencv if x.is_cpu else sums_with_torch)(x, y, chunks, taps, constants)
-    sums, cancellations = parts
+    pixels = CPU_CHUNK_PIXELS if x.is_cpu else DEVICE_CHUNK_PIXELS
+    rows = max(pixels // (depth * width), 6 * overlap)
+    chunks = [(some, slice(None), strip) for some, strip in strips(volumes, height, rows, overlap)]
+    summing = sums_with_opencv if x.is_cpu else sums_with_torch
+    sums, cancellations = summing(x, y, chunks, taps, constants)
     owners = np.concatenate([np.arange(*chunk[0].indices(volumes)) for chunk in chunks])
     windows = depth * (height - overlap) * (width - overlap)
     means = torch.from_numpy(np.bincount(owners, sums) / windows)
@@ -73,16 +75,6 @@ def _means(x: Tensor, y: Tensor, taps: NDArray, constants: Constants) -> Tensor:
     if len(inexact) and x.dtype != torch.float64:
         means[inexact] = _means(x[inexact].double(), y[inexact].double(), taps, constants)
     return means
-
-
-def _chunks(shape: tuple[int, ...], pixels: int, overlap: int) -> Iterator[Chunk]:
-    """Several small volumes at a time, or overlapping strips of a large one."""
-    volumes, depth, height, width = shape
-    together = max(1, pixels // (depth * height * width))
-    rows = max(pixels // (depth * width), 6 * overlap)
-    for first in range(0, volumes, together):
-        for row in range(0, height - overlap, rows):
-            yield slice(first, first + together), slice(None), slice(row, row + rows + overlap)
 
 
 def _across_depth(depth: int, taps: NDArray) -> NDArray:

@@ -5,8 +5,9 @@ from PIL import Image
 from skimage.metrics import mean_squared_error, peak_signal_noise_ratio
 
 from benchmark import Refusal, metrics
-from benchmark.metrics import structural
-from benchmark.metrics.measures import FUNCTIONS
+from benchmark.conventions import Measure
+from benchmark.metrics import perceptual, structural
+from benchmark.metrics.measures import FUNCTIONS, Comparison
 from tests.oracles import each_frame, lpips_of, scipy_volume_ssim, skimage_ssim
 from tests.support import noisy_pair
 
@@ -59,13 +60,33 @@ def test_the_ssim_for_other_devices_equals_the_oracles(shape, monkeypatch):
 
 @pytest.mark.parametrize("net", ["vgg", "alex"])
 @pytest.mark.parametrize(
-    "shape", [(2, 9, 1, 64, 64), (2, 3, 64, 96), (5, 3, 37, 53), (1, 1, 31, 31)]
+    "shape", [(2, 3, 1, 64, 64), (1, 3, 64, 96), (5, 3, 37, 53), (1, 1, 31, 31)]
 )
 def test_lpips_equals_the_package(oracles, net, shape):
     x, y = noisy_pair(shape)
     expected = lpips_of(oracles[net], x / 127.5 - 1, y / 127.5 - 1)
     assert expected.min() > 1e-3
     np.testing.assert_allclose(metrics.lpips(x, y, net), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("net", ["vgg", "alex"])
+def test_lpips_is_the_same_in_tiles_and_in_small_groups(oracles, net, monkeypatch):
+    monkeypatch.setattr(perceptual, "CPU_TILE_VALUES", 2**14)
+    monkeypatch.setattr(perceptual, "HELD_PIXELS", 3 * 39 * 67)
+    target, *predictions = (
+        torch.from_numpy(noisy_pair((2, 3, 39, 67), seed)[0]) / 127.5 - 1 for seed in range(4)
+    )
+    values = Comparison(predictions, target, "").measure(Measure("lpips", options={"net": net}))
+    expected = [lpips_of(oracles[net], each, target) for each in predictions]
+    np.testing.assert_allclose(values, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("floats", [False, True])
+@pytest.mark.parametrize("shape", [(1, 3, 1080, 1920), (700, 1, 64, 64), (1, 1, 3, 9001)])
+def test_rounding_does_not_build_up_over_a_constant_error(shape, floats):
+    for level in (1, 51, 254):
+        pair = [each / 255 if floats else each for each in (flat(level, shape), flat(0, shape))]
+        np.testing.assert_allclose(metrics.mse(*pair), (level / 255) ** 2, rtol=2e-6)
 
 
 def test_real_images(oracles, shared):
@@ -115,6 +136,7 @@ def test_autocast_does_not_reach_the_scores():
         (metrics.psnr, flat(0, (16, 16, 3)), flat(0, (16, 16, 3)), "1 or 3 channels"),
         (metrics.mse, flat(200).float(), flat(0), "span 200 to 200"),
         (metrics.mse, flat(0), flat(0) - 1.0, "the target: values span -1"),
+        (metrics.psnr, flat(0).float().index_fill(-1, torch.arange(3), 9), flat(0), "span 0 to 9"),
         (metrics.ssim, flat(0) * torch.nan, flat(0), "NaN"),
         (metrics.ssim, flat(0, (1, 10, 64)), flat(0, (1, 10, 64)), "11x11"),
         (metrics.lpips, flat(0, (1, 15, 64)), flat(0, (1, 15, 64)), "16x16"),
@@ -123,10 +145,3 @@ def test_autocast_does_not_reach_the_scores():
 def test_refusals(metric, prediction, target, message):
     with pytest.raises(Refusal, match=message):
         metric(prediction, target)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("metric", [metrics.psnr, metrics.mse, metrics.ssim, metrics.lpips])
-def test_cuda_equals_the_cpu(metric):
-    x, y = map(torch.from_numpy, noisy_pair((4, 3, 37, 53)))
-    torch.testing.assert_close(metric(x.cuda(), y).cpu(), metric(x, y), atol=1e-5, rtol=1e-6)

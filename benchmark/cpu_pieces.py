@@ -1,20 +1,35 @@
-"""Runs independent pieces of work on all of torch's threads, one piece to a thread.
+"""Cuts work into pieces that fit a core's cache, and gives each piece to one of torch's threads.
 
-A piece then stays in one core's cache from start to end, and its NumPy and OpenCV steps run in
-parallel too.
+Unlike torch's own sharing of each operator, this runs NumPy and OpenCV steps in parallel too.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import product
 from threading import Barrier
 from typing import TypeVar
 
 import numpy as np
 import torch
 
-Piece, Outcome = TypeVar("Piece"), TypeVar("Outcome")
+Piece = TypeVar("Piece")
+Outcome = TypeVar("Outcome")
+
+# glibc hands freed memory back to the system unless it has once freed a block this large. Every
+# piece would then fault its pages in afresh, which takes longer than its arithmetic.
+np.empty(31 * 2**20, np.uint8)
+
+
+def runs(count: int, longest: int) -> list[slice]:
+    return [slice(start, start + longest) for start in range(0, count, longest)]
+
+
+def strips(images: int, height: int, rows: int, overlap: int = 0) -> Iterator[tuple[slice, slice]]:
+    """Images and rows, about `rows` at a time: several small images, or a strip of a large one."""
+    each_strip = [slice(top, top + rows + overlap) for top in range(0, height - overlap, rows)]
+    return product(runs(images, max(1, rows // height)), each_strip)
 
 
 @cache
