@@ -9,17 +9,17 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from baselines.predictor import Predictor
+from baselines.network import Network
 from benchmark.declarations import validate
 from benchmark.errors import Refusal, blaming, check_format_version
 from benchmark.models.manifest import Setup
 from benchmark.storage import staged
 
 FORMAT_VERSION = 1
-Network = TypeVar("Network", bound=Predictor)
+Kind = TypeVar("Kind", bound=Network)
 
 
-def save_checkpoint(model: Predictor, path: Path, training: dict[str, Any], half: bool) -> None:
+def save_checkpoint(model: Network, path: Path, training: dict[str, Any], half: bool) -> None:
     """`half` stores parameters in 16 bits, but not batch statistics, which could overflow."""
     tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     if half:
@@ -44,7 +44,7 @@ def read_header(path: Path) -> dict[str, Any]:
     return header
 
 
-def load_checkpoint(kind: type[Network], path: Path) -> Network:
+def load_checkpoint(kind: type[Kind], path: Path) -> Kind:
     header = read_header(path)
     if header["architecture"] != kind.architecture:
         raise Refusal(f"{path} holds a {header['architecture']}, not a {kind.architecture}")
@@ -71,13 +71,13 @@ def required_weights(setup: Setup) -> Path:
     return setup.weights
 
 
-def ready(model: Network, setup: Setup) -> Network:
+def ready(model: Kind, setup: Setup) -> Kind:
     """The model on its device, once it is known to fit the protocol."""
     if cause := model.misfit(setup.context, setup.channels, setup.height, setup.width):
         raise Refusal(f"{setup.weights} belongs to another data set: {cause}")
     return for_inference(model, setup.device)
 
 
-def for_inference(model: Network, device: torch.device) -> Network:
+def for_inference(model: Kind, device: torch.device) -> Kind:
     model.eval().requires_grad_(False)
     return model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,25 +1,16 @@
 """What the trained prediction baselines have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from benchmark.declarations import Declaration
+from baselines.network import Network
 
 
-class Predictor(nn.Module, ABC):
-    """A network that its configuration alone can rebuild. It maps `(context, steps)` to frames."""
-
-    architecture: ClassVar[str]
-    config_type: ClassVar[type[Declaration]]
-    config: Declaration
-
-    def __init__(self, config: Declaration) -> None:
-        super().__init__()
-        self.config = config
+class Predictor(Network):
+    """A network that maps `(context, steps)` to frames."""
 
     @abstractmethod
     def accepts(self, channels: int, height: int, width: int) -> bool:
@@ -31,7 +22,6 @@ class Predictor(nn.Module, ABC):
         """How many of the latest context frames it needs."""
 
     def misfit(self, context: int, channels: int, height: int, width: int) -> str | None:
-        """Why it cannot take such clips, if it cannot."""
         if not self.accepts(channels, height, width):
             return f"it cannot take {width}x{height} frames of {channels} channel(s)"
         if self.frames_read > context:

@@ -1,21 +1,40 @@
-"""The architectures that a recipe can name, each with the objectives that it trains by."""
+"""The architectures that a recipe can name, each with its task and its objectives."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+from baselines.cde.interpolator import Interpolator
+from baselines.cde.objectives import Interpolation, Tracking
+from baselines.cde.tracker import Tracker
 from baselines.convlstm.predictor import ConvLstm, ScheduledSampling
-from baselines.predictor import Predictor
+from baselines.network import Network
 from baselines.simvp.predictor import SimVp
+from baselines.training.batches import Batches, ClipBatches
+from baselines.training.mask_batches import MaskBatches
 from baselines.training.objective import Objective
+from baselines.training.timed_batches import TimedBatches
 from baselines.vptr.objectives import Reconstruction, TeacherForcing
 from baselines.vptr.predictor import Vptr
 
-_OWN_OBJECTIVES: dict[type[Predictor], dict[str, Any]] = {
-    ConvLstm: {"scheduled_sampling": ScheduledSampling},
-    SimVp: {},
-    Vptr: {"reconstruction": Reconstruction, "teacher_forcing": TeacherForcing},
+
+class Family(NamedTuple):
+    task: str
+    objectives: dict[str, Any]
+
+
+def _predicting(**own: Any) -> Family:
+    return Family("prediction", {"rollout": Objective, **own})
+
+
+FAMILIES: dict[type[Network], Family] = {
+    ConvLstm: _predicting(scheduled_sampling=ScheduledSampling),
+    SimVp: _predicting(),
+    Vptr: _predicting(reconstruction=Reconstruction, teacher_forcing=TeacherForcing),
+    Interpolator: Family("interpolation", {"interpolation": Interpolation}),
+    Tracker: Family("masks", {"tracking": Tracking}),
 }
-ARCHITECTURES = {kind.architecture: kind for kind in _OWN_OBJECTIVES}
-
-
-def objectives_of(model: Predictor) -> dict[str, type[Objective]]:
-    return {"rollout": Objective, **_OWN_OBJECTIVES[type(model)]}
+ARCHITECTURES = {kind.architecture: kind for kind in FAMILIES}
+BATCHES: dict[str, type[Batches]] = {
+    "prediction": ClipBatches,
+    "interpolation": TimedBatches,
+    "masks": MaskBatches,
+}

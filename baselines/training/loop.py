@@ -8,6 +8,7 @@ import copy
 import csv
 import math
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,9 +21,8 @@ from accelerate.utils import broadcast
 from torch import Tensor, nn
 
 from baselines.checkpoint import save_checkpoint
-from baselines.training.batches import Batches
-from baselines.training.families import ARCHITECTURES, objectives_of
-from baselines.training.objective import Objective
+from baselines.training.families import ARCHITECTURES, BATCHES, FAMILIES
+from baselines.training.objective import BaseObjective
 from baselines.training.optimisers import build_optimisers, rate_share
 from baselines.training.recipe import Recipe, Stage
 from benchmark import __version__
@@ -30,12 +30,13 @@ from benchmark.cost.flops import count_flops
 from benchmark.declarations import validate
 from benchmark.devices import describe_hardware
 from benchmark.errors import Refusal, blaming, look_up
+from benchmark.prefetch import prefetched
 from benchmark.progress import notice, progress
 from benchmark.protocols import find_protocol
 from benchmark.seeding import derive_seed
 from benchmark.storage import require_new, staged
 
-SAVE_EVERY_SECONDS = 60
+SAVE_EVERY_SECONDS, READ_LOSSES_EVERY = 60, 50
 
 
 @dataclass
@@ -63,11 +64,16 @@ class Trainer:
         torch.manual_seed(recipe.seed)
         kind = look_up("architecture", recipe.architecture, ARCHITECTURES)
         self.model = kind(validate(kind.config_type, recipe.config, "the recipe's config"))
+        self.family = FAMILIES[kind]
+        if self.family.task != self.protocol.task:
+            tasks = f"{self.family.task}; {self.protocol.name} is {self.protocol.task}"
+            raise Refusal(f"{recipe.architecture} does {tasks}")
         if cause := self.model.misfit(self.protocol.context, *self.protocol.frame_shape):
             raise Refusal(f"the recipe's model does not fit {self.protocol.name}: {cause}")
         # All built now, so that a mistake in a late stage does not wait for the early ones.
         self.objectives = [self._build_objective(stage) for stage in recipe.stages]
-        self.batches = Batches(self.protocol, data, partial)
+        device = self.accelerator.device
+        self.batches = BATCHES[self.family.task](self.protocol, data, partial, device)
         self.state = State(
             {
                 "recipe": recipe.model_dump(mode="json"),
@@ -76,15 +82,21 @@ class Trainer:
             }
         )
         self.optimisers: list[list[torch.optim.Optimizer]] = []
+        # Losses that are still on the device, with their steps and names.
+        self._unread: list[tuple[int, list[str], Tensor]] = []
 
-    def _build_objective(self, stage: Stage) -> Objective:
-        kind = look_up("objective", stage.objective, objectives_of(self.model))
+    def _build_objective(self, stage: Stage) -> BaseObjective:
+        kind = look_up("objective", stage.objective, self.family.objectives)
+        of_some_task = frozenset().union(*(each.own_keys for each in BATCHES.values()))
+        changed = stage.model_dump(exclude_defaults=True).keys()
+        for key in sorted(changed & of_some_task - BATCHES[self.family.task].own_keys):
+            raise Refusal(f"a stage for {self.family.task} does not use the key {key}")
         for key in stage.rate_factors:
             if not any(key in name for name, _ in self.model.named_parameters()):
                 raise Refusal(f"rate_factors: no parameter's name contains {key!r}")
         with blaming(f"the {stage.objective} stage"):
             objective = kind(self.model, stage, self.protocol)
-        return objective.to(self.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return objective.to(self.accelerator.device, memory_format=torch.channels_last)
 
     def run(self) -> Path:
         """Train, or go on training, and return the checkpoint."""
@@ -98,7 +110,7 @@ class Trainer:
         self.accelerator.end_training()
         return checkpoint
 
-    def _run_stage(self, objective: Objective, saved: dict[str, Any] | None) -> None:
+    def _run_stage(self, objective: BaseObjective, saved: dict[str, Any] | None) -> None:
         state, stage = self.state, objective.stage
         self.optimisers = [build_optimisers(player, stage) for player in objective.players()]
         if saved:
@@ -106,43 +118,65 @@ class Trainer:
             for optimiser, stored in zip(self._all_optimisers(), saved["optimisers"], strict=True):
                 optimiser.load_state_dict(stored)
         interval = math.ceil(stage.steps / stage.validations)
-        last_save = time.monotonic()
+        # Steps differ in size with their gaps, so one of each kind is counted.
+        counted_steps = min(len(stage.gaps), stage.steps)
+        last_save = start = time.monotonic()
+        objective.prepare(self.batches)
+        drawn = (self._draw(objective, step) for step in range(state.step, stage.steps))
         with progress(f"Stage {state.stage + 1}, {stage.objective}", stage.steps) as advance:
             advance(state.step)
             objective.train()
-            while state.step < stage.steps:
-                start = time.monotonic()
-                with count_flops() if state.step == 0 else nullcontext() as counted:
-                    self._step(objective)
+            for finish_batch in prefetched(drawn):
+                with count_flops() if state.step < counted_steps else nullcontext() as counted:
+                    self._step(objective, finish_batch())
                 if counted:
-                    state.flops_per_step[state.stage] = counted.flops
+                    so_far = state.flops_per_step.get(state.stage, 0)
+                    known = so_far is not None and counted.flops is not None
+                    mean = (so_far or 0) + (counted.flops or 0) // counted_steps
+                    state.flops_per_step[state.stage] = mean if known else None
                 state.step += 1
-                if validating := state.step % interval == 0 or state.step == stage.steps:
+                validating = state.step % interval == 0 or state.step == stage.steps
+                saving = validating or time.monotonic() - last_save > SAVE_EVERY_SECONDS
+                if saving or state.step % READ_LOSSES_EVERY == 0:
+                    self._read_losses()
+                if validating:
                     self._validate(objective)
-                state.seconds += time.monotonic() - start
-                if validating or time.monotonic() - last_save > SAVE_EVERY_SECONDS:
+                if saving:
+                    state.seconds += time.monotonic() - start
                     self._save(objective)
-                    last_save = time.monotonic()
+                    last_save = start = time.monotonic()
                 advance(1)
         self._adopt_best()
         state.stage, state.step = state.stage + 1, 0
 
-    def _step(self, objective: Objective) -> None:
-        state, stage, device = self.state, objective.stage, self.accelerator.device
-        seed = [self.recipe.seed, state.stage, state.step, self.accelerator.process_index]
-        torch.manual_seed(derive_seed(seed))
-        clips = self.batches.training(stage, objective.frames, seed).to(device)
-        updates = objective.updates(clips, state.step)
+    def _seed(self, step: int) -> list[int]:
+        return [self.recipe.seed, self.state.stage, step, self.accelerator.process_index]
+
+    def _draw(self, objective: BaseObjective, step: int) -> Callable[[], Any]:
+        random = np.random.RandomState(self._seed(step))
+        return self.batches.draw(objective.stage, objective.frames, step, random)
+
+    def _step(self, objective: BaseObjective, clips: Any) -> None:
+        step, device = self.state.step, self.accelerator.device
+        torch.manual_seed(derive_seed(self._seed(step)))
+        updates = objective.updates(clips, step)
         for optimisers in self.optimisers:
             with torch.autocast(device.type, torch.bfloat16, self.recipe.precision == "bfloat16"):
                 terms = next(updates)
-            self._update(optimisers, torch.stack(list(terms.values())).sum(), stage)
-            for name, term in terms.items():
-                state.losses.setdefault(name, []).append(term.item())
+            values = torch.stack(list(terms.values()))
+            self._update(optimisers, values.sum(), objective.stage)
+            self._unread.append((step, list(terms), values.detach()))
+
+    def _read_losses(self) -> None:
+        """Reading waits for the device, so it is done seldom, but before anything is saved."""
+        for step, names, values in self._unread:
+            for name, value in zip(names, values.tolist(), strict=True):
+                if not math.isfinite(value):
+                    raise Refusal(f"the loss is not finite at step {step}; try a lower rate")
+                self.state.losses.setdefault(name, []).append(value)
+        self._unread.clear()
 
     def _update(self, optimisers: list[torch.optim.Optimizer], loss: Tensor, stage: Stage) -> None:
-        if not loss.isfinite():
-            raise Refusal(f"the loss is not finite at step {self.state.step}; try a lower rate")
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]
         parameters = [parameter for group in groups for parameter in group["params"]]
         loss.backward(inputs=parameters)
@@ -165,25 +199,25 @@ class Trainer:
             tensor.copy_(mean.view(tensor.shape))
 
     @torch.no_grad()
-    def _validate(self, objective: Objective) -> None:
-        state, device = self.state, self.accelerator.device
+    def _validate(self, objective: BaseObjective) -> None:
+        state = self.state
         objective.eval()
         # Each process has its own batch statistics; all validate the first one's.
         broadcast(list(self.model.buffers()))
-        total, clips = 0.0, 0
-        for batch in self.batches.validation(self.recipe.validation_clips, objective.stage.batch):
-            total += objective.validation_error(batch.to(device)).item() * len(batch)
-            clips += len(batch)
+        batches = self.batches.validation(self.recipe.validation_clips, objective.stage.batch)
+        scores, counts = zip(*((objective.validate(x), count) for x, count in batches), strict=True)
         objective.train()
-        error = total / clips * math.prod(self.protocol.frame_shape)
-        point = {"stage": state.stage + 1, "step": state.step, "validation_mse_sum": error}
-        if not state.best or error < state.best["point"]["validation_mse_sum"]:
+        key, score = f"validation_{objective.measure}", float(np.average(scores, weights=counts))
+        point = {"stage": state.stage + 1, "step": state.step, key: score}
+        sign = 1 if objective.higher_is_better else -1
+        if not state.best or sign * score > sign * state.best["point"][key]:
             state.best = {"point": point, "weights": copy.deepcopy(self.model.state_dict())}
         losses = {name: float(np.mean(values)) for name, values in state.losses.items()}
         state.curves.append(point | losses)
         state.losses = {}
         if self.accelerator.is_main_process:
-            notice(f"stage {state.stage + 1}, step {state.step}: validation mse_sum {error:.2f}")
+            place = f"stage {state.stage + 1}, step {state.step}"
+            notice(f"{place}: validation {objective.measure} {score:.4g}")
 
     def _adopt_best(self) -> None:
         self.model.load_state_dict(self.state.best["weights"])
@@ -193,7 +227,7 @@ class Trainer:
     def _all_optimisers(self) -> list[torch.optim.Optimizer]:
         return [optimiser for optimisers in self.optimisers for optimiser in optimisers]
 
-    def _save(self, objective: Objective) -> None:
+    def _save(self, objective: BaseObjective) -> None:
         if not self.accelerator.is_main_process:
             return
         saved = {

@@ -1,7 +1,7 @@
 """Recipes: everything that decides a training run, apart from the data's location."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -30,10 +30,26 @@ class Stage(Declaration):
     jitter: float = Field(0.0, ge=0, lt=1)
     # Up to this much of a still pattern is laid over each clip, as a background never seen before.
     scenery: NonNegativeFloat = 0.0
+    # Shuffles each clip's colour channels, and turns a quarter of the clips into negatives.
+    recolour: bool = False
     validations: PositiveInt = 10
-    # For reconstruction only: frames per clip, and the deviation of noise added to the latents.
+    # For reconstruction and tracking: frames per clip.
     frames: PositiveInt | None = None
+    # For reconstruction: the deviation of noise added to the latents.
     latent_noise: NonNegativeFloat = 0.0
+
+    # For interpolation and masks: a window's height and width, and playing half of them backwards.
+    crop: tuple[PositiveInt, PositiveInt] | None = None
+    reversal: bool = False
+    # For interpolation. Steps take these gaps between the given frames in turn, each shuffled.
+    gaps: list[Annotated[list[PositiveInt], Field(min_length=1)]] = Field([[2]], min_length=1)
+    # At most this many of the frames between are scored, and the given ones only on request.
+    queries: PositiveInt | None = None
+    score_given: bool = False
+    # The crop is shrunk from a window up to this many times as large.
+    shrink: float = Field(1.0, ge=1)
+    # The share of the clips that may be frozen, set drifting and laid over each other.
+    collage: float = Field(0.0, ge=0, le=1)
 
 
 class Recipe(Declaration):

@@ -194,7 +194,8 @@ def test_two_processes_step_on_the_mean_of_their_gradients(data):
     alone = Trainer(recipe, Path("one"), data["bair"], True, True)
     (objective,) = alone.objectives
     for process in range(2):
-        clips = alone.batches.training(objective.stage, objective.frames, [0, 0, 0, process])
+        random = np.random.RandomState([0, 0, 0, process])
+        clips = alone.batches.draw(objective.stage, objective.frames, 0, random)()
         (next(objective.updates(clips, 0))["l2"] / 2).backward()
     first_moment = torch.load("two/state.pt")["optimisers"][0]["state"][1]["exp_avg"]
     torch.testing.assert_close(

@@ -1,0 +1,77 @@
+"""The decoder of `cde_warp`: it resamples the two neighbouring inputs at learned offsets."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from baselines.cde.config import CdeConfig
+from baselines.cde.core import Pyramid
+from baselines.cde.unet import Head, Level, centred, join, zeroed
+
+# A velocity and a bend, each in x and y, in cells of the scale at hand.
+MOTION = 4
+
+
+def resample(pairs: Tensor, motion: Tensor, share: Tensor, mode: str = "bilinear") -> Tensor:
+    """Earlier and later maps `(N, 2, C, H, W)`, each moved to the time `share` between them."""
+    height, width = pairs.shape[-2:]
+    velocity, bend = motion[:, None].chunk(2, 2)
+    away = torch.stack([-share, 1 - share], 1)
+    x, y = (away * velocity + (share * (1 - share))[:, None] * bend).flatten(0, 1).unbind(1)
+    columns, rows = (torch.arange(size, device=x.device) + 0.5 for size in (width, height))
+    grid = torch.stack([(x + columns) * (2 / width), (y + rows[:, None]) * (2 / height)], -1) - 1
+    moved = F.grid_sample(pairs.flatten(0, 1).float(), grid, mode, "border", align_corners=False)
+    return moved.to(pairs.dtype).unflatten(0, (-1, 2))
+
+
+def enlarged(motion: Tensor, factor: int) -> Tensor:
+    return factor * F.interpolate(motion, scale_factor=factor, mode="bilinear")
+
+
+def misalignment(earlier: Tensor, later: Tensor) -> list[Tensor]:
+    """How far two maps disagree, and how much of that a shift in y or in x would explain."""
+    difference = later - earlier
+    error = (difference * difference).mean(1, keepdim=True) + 1e-3
+    shifts = [
+        (difference * slope).mean(1, keepdim=True) / ((slope * slope).mean(1, keepdim=True) + error)
+        for slope in _slopes(earlier + later)
+    ]
+    return [error.sqrt(), *(4 * each for each in shifts)]
+
+
+def _slopes(maps: Tensor) -> tuple[Tensor, Tensor]:
+    wide = F.pad(maps, (1, 1, 1, 1), "replicate").to(maps.dtype) / 4
+    return wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1], wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2]
+
+
+class WarpingDecoder(nn.Module):
+    """Each scale aligns the neighbours' latents by the motion so far, and corrects that motion."""
+
+    def __init__(self, config: CdeConfig) -> None:
+        super().__init__()
+        widths = zip(config.state_widths, config.latent_widths, strict=True)
+        reads = [state + 2 * latent + MOTION + 4 for state, latent in widths]
+        self.levels = nn.ModuleList(Level(config, *each) for each in enumerate(reads))
+        self.corrections = nn.ModuleList(
+            zeroed(nn.Sequential(nn.SiLU(), nn.Conv2d(width, MOTION, 3, padding=1)))
+            for width in config.widths
+        )
+        self.head = Head(config, 2 * config.channels, 1 + config.channels)
+
+    def forward(
+        self, states: Pyramid, latents: Pyramid, frames: Tensor, share: Tensor
+    ) -> tuple[Tensor, Pyramid]:
+        """The frames, and the motion that each scale found, the coarsest first."""
+        maps, motions = None, []
+        motion = share.new_zeros(len(share), MOTION, *states[-1].shape[2:])
+        for scale in reversed(range(len(states))):
+            pair = resample(latents[scale], motion, share) if motions else latents[scale]
+            earlier, later = pair.unbind(1)
+            hints = *misalignment(earlier, later), motion / 4, share.expand_as(motion[:, :1])
+            maps = self.levels[scale](join(states[scale], earlier, later, *hints), maps)
+            motions.append(motion + self.corrections[scale](maps))
+            motion = enlarged(motions[-1], 2)
+        moved = resample(frames, motion, share, "bicubic")
+        decoded = 4 * share * (1 - share) * self.head(maps, join(centred(moved.flatten(1, 2))))
+        weight = (share.logit(1e-6) + decoded[:, :1]).sigmoid()
+        return torch.lerp(moved[:, 0], moved[:, 1], weight) + decoded[:, 1:] / 16, motions
