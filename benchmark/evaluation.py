@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -142,8 +143,10 @@ class Evaluation:
 
     def share_work(self, done: set[int], keep: Callable[[Scored], None]) -> None:
         """The processes take the first one's remaining batches in turn."""
-        remaining = [[index for index in batch if index not in done] for batch in self.plan]
-        offers = self.team.exchange((self._identity(), list(filter(None, remaining))))
+        # Batches stay unbroken runs of clips, which lets saved predictions be put in order.
+        runs = (run for batch in self.plan for run in groupby(batch, done.__contains__))
+        remaining = [list(indices) for is_done, indices in runs if not is_done]
+        offers = self.team.exchange((self._identity(), remaining))
         identity, batches = offers[0]
         for rank, (other, _) in enumerate(offers):
             if changed := first_difference(identity, other):

@@ -94,7 +94,8 @@ def draw_curves(result: Result, path: Path) -> None:
             axes.set(title=score.heading, xlabel="scored frame")
         else:
             values = np.array(result.per_clip.scores[key]) * score.scale
-            axes.hist(values[np.isfinite(values)], 20)
+            axes.hist(values[np.isfinite(values)], "sqrt", edgecolor="white")
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.set(title=f"Clips by {score.heading}")
         axes.grid(alpha=0.3)
     figure.savefig(path, dpi=100)

@@ -21,8 +21,8 @@ def warp(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
         forward, backward = flow(first, second), flow(second, first)
         for query in np.flatnonzero(earlier[clip] == index):
             share = shares[clip, query]
-            from_first = sample(first, grid - share * forward)
-            from_second = sample(second, grid - (1 - share) * backward)
+            from_first = sample(first, grid + share * backward)
+            from_second = sample(second, grid + (1 - share) * forward)
             output[clip, query] = from_first + share * (from_second - from_first)
     return torch.from_numpy(output).to(frames.device).permute(0, 1, 4, 2, 3)
 
