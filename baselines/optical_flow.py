@@ -25,6 +25,6 @@ def pixel_grid(frame: NDArray) -> NDArray:
     return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
 
 
-def sample(values: NDArray, places: NDArray) -> NDArray:
-    sampled = cv2.remap(values, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+def sample(values: NDArray, places: NDArray, kernel: int = cv2.INTER_LINEAR) -> NDArray:
+    sampled = cv2.remap(values, places, None, kernel, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     return sampled.reshape(values.shape)

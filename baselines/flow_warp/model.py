@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,10 +22,10 @@ def warp(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
         forward, backward = flow(first, second), flow(second, first)
         for query in np.flatnonzero(earlier[clip] == index):
             share = shares[clip, query]
-            from_first = sample(first, grid + share * backward)
-            from_second = sample(second, grid + (1 - share) * forward)
+            from_first = sample(first, grid + share * backward, cv2.INTER_CUBIC)
+            from_second = sample(second, grid + (1 - share) * forward, cv2.INTER_CUBIC)
             output[clip, query] = from_first + share * (from_second - from_first)
-    return torch.from_numpy(output).to(frames.device).permute(0, 1, 4, 2, 3)
+    return torch.from_numpy(output).clamp_(0, 1).to(frames.device).permute(0, 1, 4, 2, 3)
 
 
 def build(setup: Setup) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
