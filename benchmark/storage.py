@@ -90,7 +90,8 @@ def visible_files(root: Path) -> Iterator[Path]:
             if not is_clutter(name) and os.path.realpath(Path(folder, name)) not in seen
         )
         if not set(names) >= RUN_FILES:
-            yield from (Path(folder, name) for name in sorted(names) if not is_clutter(name))
+            parent = Path(folder)
+            yield from (parent / name for name in sorted(names) if not is_clutter(name))
 
 
 def is_clutter(name: str) -> bool:

@@ -63,12 +63,12 @@ def list_entries(path: Path, *, open_archives: tuple[str, ...] = ()) -> list[Ent
         raise Refusal(f"{path} does not exist")
     if path.is_file():
         return list_archive(path) if path.name.lower().endswith(ARCHIVES) else [Entry.at(path)]
-    entries = []
+    entries, depth = [], len(path.parts)
     for file in visible_files(path):
         if file.name.lower().endswith(open_archives):
             entries += list_archive(file)
         else:
-            entries.append(Entry(path, file.relative_to(path).as_posix()))
+            entries.append(Entry(path, "/".join(file.parts[depth:])))
     return entries
 
 

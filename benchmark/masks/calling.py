@@ -10,8 +10,7 @@ from torch import Tensor
 
 from benchmark.errors import Refusal
 from benchmark.masks.footage import Footage
-from benchmark.masks.labels import as_ids, check_size
-from benchmark.masks.png import VOID, Labels
+from benchmark.masks.labels import VOID, Labels, as_ids
 from benchmark.masks.videos import MaskVideo
 
 
@@ -31,8 +30,7 @@ class LazyFrames(Sequence[Tensor]):
         chosen = self._indices[index]
         if isinstance(chosen, range):
             return LazyFrames(self._footage, self._name, self._size, self._device, chosen)
-        frame = self._footage[chosen]
-        check_size(f"frame {chosen} of {self._name}", frame.shape[1:], "its mask", self._size)
+        frame = self._footage.fitting(chosen, self._name, self._size)
         return torch.from_numpy(frame.copy()).to(self._device).float().div_(255)
 
 

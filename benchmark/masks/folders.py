@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmark.errors import Refusal
 from benchmark.files.entries import Entry, list_entries
 from benchmark.files.sequences import Sequence, find_sequences
-from benchmark.masks.labels import as_ids, check_size
-from benchmark.masks.png import Labels, read_mask
+from benchmark.masks.labels import Labels, as_ids, check_size
+from benchmark.masks.png import read_mask
 from benchmark.masks.videos import FileVideo, MaskVideo
 
 

@@ -12,6 +12,7 @@ from benchmark.errors import Refusal, blaming
 from benchmark.files.entries import Entry
 from benchmark.files.images import encode_png, fit_frame, read_image
 from benchmark.files.videos import count_frames, read_video
+from benchmark.masks.labels import check_size
 
 
 class Footage(ABC):
@@ -25,6 +26,12 @@ class Footage(ABC):
     @abstractmethod
     def digest(self) -> bytes:
         """It changes whenever the frames do."""
+
+    def fitting(self, index: int, video: str, size: tuple[int, ...]) -> Frames:
+        """A frame that is known to have the size of the masks."""
+        frame = self[index]
+        check_size(f"frame {index} of {video}", frame.shape[1:], "its mask", size)
+        return frame
 
     def as_file(self, index: int) -> tuple[str, bytes]:
         """A frame's suffix and content as an image file."""

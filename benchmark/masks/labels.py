@@ -4,10 +4,12 @@ import hashlib
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmark.errors import Refusal
-from benchmark.masks.png import VOID, Labels
 
+Labels = NDArray[np.uint8]
+VOID = 255
 # Beyond this id, values that look like shades of grey are not taken for objects.
 MANY_OBJECTS = 32
 

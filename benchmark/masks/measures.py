@@ -1,57 +1,74 @@
 """DAVIS's region score J and boundary score F, and their statistics over a video."""
 
 import math
-from functools import cache
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.masks.labels import surroundings
-from benchmark.masks.png import Labels
+from benchmark.masks.labels import Labels, surroundings
 
 TOLERANCE = 0.008
+# An object's two masks are bits of one image, so that each pass serves both.
+PREDICTED, TRUE = np.uint8(1), np.uint8(2)
 
 
 def j_and_f(predicted: Labels, true: Labels, objects: int) -> NDArray[np.float64]:
     """J and F, `(2, objects)`, for the ids from 1 in one frame."""
     radius = math.ceil(TOLERANCE * math.sqrt(sum(side**2 for side in true.shape)))
-    window = surroundings(predicted | true)
-    predicted, true = predicted[window], true[window]
+    box = surroundings(predicted | true)
+    predicted, true = predicted[box], true[box]
     scores = np.ones((2, objects))
     for index in range(objects):
-        masks = [(each == index + 1).view(np.uint8) for each in (predicted, true)]
-        either = masks[0] | masks[1]
-        if union := np.count_nonzero(either):
-            window = surroundings(either)
-            guess, truth = (mask[window] for mask in masks)
-            scores[0, index] = np.count_nonzero(guess & truth) / union
-            scores[1, index] = _f(_boundary(guess), _boundary(truth), radius)
+        both = (predicted == index + 1) * PREDICTED + (true == index + 1) * TRUE
+        if union := np.count_nonzero(both):
+            both = both[surroundings(both)]
+            scores[:, index] = np.count_nonzero(both == PREDICTED + TRUE) / union, _f(both, radius)
     return scores
 
 
-def _boundary(mask: Labels) -> Labels:
-    """The pixels that differ from their right, lower or lower-right neighbour."""
-    edge = np.zeros_like(mask)
-    edge[:, :-1] = mask[:, :-1] ^ mask[:, 1:]
-    edge[:-1] |= mask[:-1] ^ mask[1:]
-    edge[:-1, :-1] |= mask[:-1, :-1] ^ mask[1:, 1:]
-    return edge
-
-
-def _f(guess: Labels, truth: Labels, radius: int) -> float:
-    guessed, true = np.count_nonzero(guess), np.count_nonzero(truth)
-    if not (guessed and true):
-        return float(guessed == true)
-    precision = np.count_nonzero(guess & cv2.dilate(truth, _disc(radius))) / guessed
-    recall = np.count_nonzero(truth & cv2.dilate(guess, _disc(radius))) / true
+def _f(both: Labels, radius: int) -> float:
+    edges = _boundaries(both, radius).ravel()
+    places = np.flatnonzero(edges > 0)
+    edge, near = edges[places], _dilated(edges, both.shape[1] + radius, radius)[places]
+    predicted, true = near[edge & PREDICTED > 0], near[edge & TRUE > 0]
+    if not (len(predicted) and len(true)):
+        return float(len(predicted) == len(true))
+    precision = np.count_nonzero(predicted & TRUE) / len(predicted)
+    recall = np.count_nonzero(true & PREDICTED) / len(true)
     return float(precision and 2 * precision * recall / (precision + recall))
 
 
-@cache
-def _disc(radius: int) -> Labels:
-    squares = np.arange(-radius, radius + 1) ** 2
-    return (squares[:, None] + squares <= radius**2).astype(np.uint8)
+def _boundaries(mask: Labels, margin: int) -> Labels:
+    """The bits that differ from a pixel's right, lower or lower-right neighbour's.
+
+    Blank columns follow, which keep the rows out of each other's reach once they lie end to end.
+    """
+    padded = np.zeros((len(mask), mask.shape[1] + margin), np.uint8)
+    edges = padded[:, :-margin]
+    edges[:, :-1] = mask[:, :-1] ^ mask[:, 1:]
+    edges[:-1] |= mask[:-1] ^ mask[1:]
+    edges[:-1, :-1] |= mask[:-1, :-1] ^ mask[1:, 1:]
+    return padded
+
+
+def _dilated(bits: Labels, stride: int, radius: int) -> Labels:
+    """Spread the bits of a flat image over a disc, row by row from its narrowest.
+
+    That takes four passes for each pixel of radius, rather than one for each pixel of the disc.
+    """
+    widened, output, width = bits.copy(), np.zeros_like(bits), 0
+    for rows in range(radius, -1, -1):
+        while (width + 1) ** 2 + rows**2 <= radius**2:
+            width += 1
+            _add_shifted(widened, bits, width)
+        _add_shifted(output, widened, rows * stride)
+    return output
+
+
+def _add_shifted(output: Labels, bits: Labels, distance: int) -> None:
+    end = max(len(bits) - distance, 0)
+    output[distance:] |= bits[:end]
+    output[:end] |= bits[distance:]
 
 
 def recall(scores: NDArray) -> float:

@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from benchmark.data.clips import Frames
-from benchmark.masks.png import PALETTE, Labels
+from benchmark.masks.labels import Labels
+from benchmark.masks.png import PALETTE
 from benchmark.masks.videos import MaskVideo
 from benchmark.sheets import FONT, Row, draw_sheet
 
 COLUMNS, THUMBNAIL = 6, 300
+# Three quarters of a colour, to which a quarter of the frame is added.
+TINTS = (PALETTE.T * 1.5).clip(max=192).astype(np.uint8)
 CURVE_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
 # The plot's area, and the whole picture, which is drawn larger and reduced to smooth its lines.
 LEFT, TOP, WIDTH, HEIGHT, PICTURE, SMOOTHING = 50, 45, 560, 300, (900, 400), 2
@@ -42,8 +45,7 @@ def shrink(pixels: NDArray) -> NDArray:
 
 def overlay(frame: Frames, labels: Labels) -> Frames:
     """Each object in its colour from the DAVIS palette, over the dimmed frame."""
-    colours = PALETTE.T[:, labels].astype(np.uint16) * 3 // 2
-    return (colours + frame // np.where(labels, 4, 2)).clip(max=255).astype(np.uint8)
+    return TINTS.take(labels, 1) + (frame >> 1 + (labels > 0).view(np.uint8))
 
 
 def draw_overlays(examples: list[Example], path: Path) -> None:

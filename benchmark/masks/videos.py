@@ -11,8 +11,8 @@ from benchmark.data.clips import Frames
 from benchmark.errors import Refusal
 from benchmark.files.entries import Entry
 from benchmark.masks.footage import ArrayFootage, Footage
-from benchmark.masks.labels import as_ids, check_size, digest, is_binary
-from benchmark.masks.png import VOID, Labels, read_mask
+from benchmark.masks.labels import VOID, Labels, as_ids, check_size, digest, is_binary
+from benchmark.masks.png import read_mask
 
 
 class MaskVideo(ABC):
@@ -33,7 +33,7 @@ class MaskVideo(ABC):
     def frame(self, index: int) -> Frames:
         """uint8 `(C, H, W)`."""
         assert self.footage is not None
-        return self.footage[index]
+        return self.footage.fitting(index, self.name, self.size)
 
     @abstractmethod
     def labels(self, index: int) -> Labels:

@@ -15,8 +15,9 @@ from benchmark.data.mask_source import MaskVideos, open_videos, prepare_videos
 from benchmark.errors import Refusal
 from benchmark.files.writers import Store, file_writer
 from benchmark.masks.folders import find_masks, pair_videos
+from benchmark.masks.labels import Labels
 from benchmark.masks.pictures import overlay
-from benchmark.masks.png import Labels, encode_mask
+from benchmark.masks.png import encode_mask
 from benchmark.masks.scorer import THREADS, MaskScorer
 from benchmark.masks.videos import FileVideo, MaskVideo, Opening
 from benchmark.progress import progress

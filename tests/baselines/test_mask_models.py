@@ -1,0 +1,100 @@
+"""The mask baselines that are not trained here."""
+
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import benchmark
+from baselines.dino_propagation.encoder import load_encoder
+from baselines.dino_propagation.propagation import Matching, propagate
+from benchmark.hub import HubReference
+from benchmark.masks.measures import j_and_f
+from tests.masks import sliding
+
+DINO = "hf://facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
+SAM = "hf://facebook/sam2.1-hiera-tiny@de431c4043854a71d8101e17995dfe596bf101a5"
+MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+@torch.no_grad()
+def test_the_encoder_equals_that_of_transformers():
+    from transformers import Dinov2Model
+
+    folder = HubReference.parse(f"{DINO}/model.safetensors").fetch().parent
+    HubReference.parse(f"{DINO}/config.json").fetch()
+    oracle = Dinov2Model.from_pretrained(folder)
+    frames = torch.rand(2, 3, 42, 70, generator=torch.Generator().manual_seed(0))
+    states = oracle((frames - MEAN) / STD, output_hidden_states=True)
+    for depth, expected in (
+        (12, states.last_hidden_state),
+        (8, oracle.layernorm(states.hidden_states[8])),
+    ):
+        features = load_encoder(folder / "model.safetensors", depth)(frames, (3, 5))
+        torch.testing.assert_close(features.flatten(1, 2), expected[:, 1:], atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("size", "radius"), [((15, 27), 2), ((14, 5), 20), ((1, 2), 1)])
+def test_tiles_match_as_one_whole_table_would(size, radius):
+    torch.manual_seed(0)
+    queries, keys, labels = torch.randn(*size, 8), torch.randn(2, *size, 8), torch.rand(2, *size, 3)
+    places = torch.cartesian_prod(*map(torch.arange, size))
+    near = ((places[:, None] - places).abs() <= radius).all(-1).repeat(1, 2)
+    affinity = (queries.view(-1, 8) @ keys.view(-1, 8).T / 0.5).double().exp() * near
+    affinity *= affinity >= affinity.sort(descending=True).values[:, :5][:, -1:]
+    expected = F.normalize(affinity, 1).float() @ labels.view(-1, 3)
+    found = propagate(queries, keys, labels, Matching(radius=radius, neighbours=5, temperature=0.5))
+    torch.testing.assert_close(found.view(-1, 3), expected)
+
+
+@torch.no_grad()
+def test_dino_propagation_follows_two_objects_from_any_given_frame():
+    labels = torch.from_numpy(sliding(13)[::3]).long()
+    frames = torch.stack([labels == 1, labels == 2, labels == 0], 1).float()
+    model = benchmark.load_model("dino_propagation", "davis2017")
+    masks = list(model(frames, {1: labels[1] * 2}))
+    assert not masks[0].any()
+    assert masks[-1].unique().tolist() == [0, 2, 4]
+    assert j_and_f(masks[-1].byte().numpy() // 2, labels[-1].byte().numpy(), 2)[0].min() > 0.5
+
+
+@torch.no_grad()
+def test_sam2_forgets_only_what_the_library_would_not_read():
+    from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
+
+    from baselines.sam2.model import Sam2
+
+    # The real weights, on small frames and with a short memory.
+    folder = HubReference.parse(SAM).fetch()
+    config = Sam2VideoConfig.from_pretrained(folder)
+    config.image_size = config.prompt_encoder_config.image_size = 64
+    config.vision_config.backbone_feature_sizes = [[16, 16], [8, 8], [4, 4]]
+    config.memory_attention_rope_feat_sizes, config.max_object_pointers_in_encoder = [4, 4], 8
+    network = Sam2VideoModel.from_pretrained(folder, config=config)
+    labels = F.pad(torch.from_numpy(sliding(11)).long(), (8, 8, 12, 12)) * 2
+    frames = torch.stack([labels == 2, labels == 4, labels == 0], 1).float()
+
+    whole = Sam2VideoInferenceSession((frames - MEAN) / STD, dtype=torch.float32)
+    whole.obj_with_new_inputs = [2, 4]
+    for each in (2, 4):
+        whole.add_mask_inputs(whole.obj_id_to_idx(each), 0, (labels[0] == each)[None, None])
+    expected = torch.stack([network(whole, time).pred_masks for time in range(11)])
+
+    calls = []
+    network.register_forward_hook(lambda _, inputs, output: calls.append((inputs[0], output)))
+    masks = torch.stack(list(Sam2(network)(frames, {0: labels[0]})))
+    torch.testing.assert_close(torch.stack([each.pred_masks for _, each in calls]), expected)
+    best = F.interpolate(expected[1:, :, 0], (64, 64), mode="bilinear").max(1)
+    assert torch.equal(masks[1:], (best.values > 0) * (2 + 2 * best.indices))
+    assert masks[1:].unique().tolist() == [0, 2, 4]
+    session = calls[0][0]
+    assert not session.processed_frames
+    assert len(session.output_dict_per_obj[0]["non_cond_frame_outputs"]) == 8
+
+
+def test_sam2_names_its_extra(vidbench, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.delitem(sys.modules, "baselines.sam2.model", raising=False)
+    flags = "--model", "sam2", "--protocol", "mmnist-masks", "--weights", "."
+    assert vidbench("evaluate", *flags).refused("vidbench[sam2]")

@@ -1,0 +1,51 @@
+"""Masks for tests and benchmarks, and a plain reading of the DAVIS definitions."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import binary_dilation
+
+from benchmark.masks.png import PALETTE
+
+
+def indexed(labels):
+    image = Image.fromarray(labels)
+    image.putpalette(PALETTE.tobytes())
+    return image
+
+
+def write_masks(root, videos, image=indexed, name="{:05}.png"):
+    """`videos` has each one's labels: `(T, H, W)`, or a dict by frame number."""
+    for video, frames in videos.items():
+        Path(root, video).mkdir(parents=True, exist_ok=True)
+        for number, labels in frames.items() if isinstance(frames, dict) else enumerate(frames):
+            image(labels).save(Path(root, video, name.format(number)))
+    return Path(root)
+
+
+def sliding(frames=5, objects=2, start=0):
+    """Labels `(frames, 40, 48)` of 8x12 boxes that move one pixel to the right in each frame."""
+    labels = np.zeros((frames, 40, 48), np.uint8)
+    for time, index in np.ndindex(frames, objects):
+        labels[time, 12 * index + 2 :][:8, start + time + 3 :][:, :12] = index + 1
+    return labels
+
+
+def plain_j_and_f(predicted, true):
+    """For two boolean masks."""
+    height, width = true.shape
+    radius = int(np.ceil(0.008 * np.hypot(height, width)))
+    disc = np.hypot(*np.mgrid[-radius : radius + 1, -radius : radius + 1]) <= radius
+
+    def boundary(mask):
+        # A neighbour beyond the image is then the pixel itself, or another of its neighbours.
+        padded = np.pad(mask, (0, 1), "edge")
+        return (mask != padded[:-1, 1:]) | (mask != padded[1:, :-1]) | (mask != padded[1:, 1:])
+
+    j = (predicted & true).sum() / (predicted | true).sum() if (predicted | true).any() else 1
+    first, second = boundary(predicted), boundary(true)
+    if not (first.any() and second.any()):
+        return j, float(first.any() == second.any())
+    p, q = binary_dilation(second, disc)[first].mean(), binary_dilation(first, disc)[second].mean()
+    return j, 2 * p * q / (p + q) if p + q else 0
