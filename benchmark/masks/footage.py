@@ -64,7 +64,7 @@ class FileFootage(Footage, ABC):
         state = hashlib.sha256(bytes([self._channels]))
         for entry in self._files:
             with blaming(entry), entry.open() as file:
-                hashlib.file_digest(file, lambda: state)  # type: ignore[arg-type]
+                hashlib.file_digest(file, lambda: state)  # type: ignore[call-overload]
         return state.digest()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,8 +79,8 @@ class MaskScorer(Scorer):
             mean=means.mean(),
             ci95=interval(means, videos),
             per_step=summarise(rows, videos).per_step,
-            recall=np.mean([recall(row) for row in rows]),
-            decay=np.mean([decay(row) for row in rows]),
+            recall=fmean(map(recall, rows)),
+            decay=fmean(map(decay, rows)),
         )
 
     def illustrate(self, contestant: int, result: Result, folder: Path) -> None:
