@@ -1,4 +1,4 @@
-"""Tasks. All of them run in one reused virtual environment, so torch is installed once."""
+"""Tasks. All of them build on one reused virtual environment, so torch is installed once."""
 
 import hashlib
 import os
@@ -7,35 +7,82 @@ from pathlib import Path
 
 import nox
 
-ENVIRONMENT = Path(".nox", "shared")
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+SHARED = Path(".nox", "shared")
+PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+INSTALL = "-m", "pip", "install", "--quiet"
 
 nox.options.sessions = ["lint", "tests"]
 # With no environment of nox's own, commands inherit every variable, HF_* included.
 nox.options.default_venv_backend = "none"
 
 
-def run_module(session: nox.Session, *arguments: str) -> None:
-    """Run `python -m ...` in the shared environment, which follows `pyproject.toml`."""
-    stamp = ENVIRONMENT / "installed"
+def shared_python(session: nox.Session) -> Path:
+    """That of the shared environment, which follows `pyproject.toml`."""
+    python, stamp = SHARED / PYTHON, SHARED / "installed"
     wanted = hashlib.sha256(Path("pyproject.toml").read_bytes() + bytes(Path.cwd())).hexdigest()
-    if not (PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted):
-        session.run(sys.executable, "-m", "venv", ENVIRONMENT)
-        session.run(PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[dev]")
+    if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
+        session.run(sys.executable, "-m", "venv", SHARED)
+        session.run(python, *INSTALL, "--editable", ".[dev]")
         stamp.write_text(wanted)
-    session.run(PYTHON, "-m", *arguments)
+    return python
+
+
+def python_with(session: nox.Session, requirements: list[str]) -> Path:
+    """That of an environment which sees the shared packages, but installs into itself alone."""
+    key = "\n".join([(SHARED / "installed").read_text(), *requirements])
+    folder = SHARED.with_name(f"submission-{hashlib.sha256(key.encode()).hexdigest()[:12]}")
+    python, stamp = folder / PYTHON, folder / "installed"
+    if not stamp.exists():
+        session.run(SHARED / PYTHON, "-m", "venv", "--without-pip", folder)
+        shared, own = (next(each.glob("[Ll]ib/**/site-packages")) for each in (SHARED, folder))
+        (own / "shared.pth").write_text(f"import site; site.addsitedir({str(shared.resolve())!a})")
+        session.run(python, *INSTALL, *requirements)
+        stamp.touch()
+    return python
+
+
+def run_module(session: nox.Session, *arguments: str) -> None:
+    session.run(shared_python(session), "-m", *arguments)
+
+
+def run_models(session: nox.Session, command: str) -> None:
+    """Run a vidbench command with the requirements of the models that it names."""
+    python = shared_python(session)
+    question = "-m", "benchmark.models.requirements", *session.posargs
+    listed = session.run(python, *question, silent=True, log=False, stderr=None) or ""
+    if requirements := str(listed).strip().splitlines():
+        python = python_with(session, requirements)
+    session.run(python, "-m", "benchmark", command, *session.posargs)
 
 
 @nox.session
 def evaluate(session: nox.Session) -> None:
     """Evaluate models: nox -s evaluate -- --model vptr_nar"""
-    run_module(session, "benchmark", "evaluate", *session.posargs)
+    run_models(session, "evaluate")
+
+
+@nox.session
+def check(session: nox.Session) -> None:
+    """Try a submission on a few clips: nox -s check -- NAME"""
+    run_models(session, "check")
+
+
+@nox.session
+def verify(session: nox.Session) -> None:
+    """Run a recorded result again, and compare: nox -s verify -- NAME"""
+    run_models(session, "verify")
 
 
 @nox.session
 def leaderboard(session: nox.Session) -> None:
-    """Generate results/LEADERBOARD.md from the recorded results."""
+    """Generate the leaderboard, its figures and its exports from the recorded results."""
     run_module(session, "benchmark", "leaderboard", *session.posargs)
+
+
+@nox.session
+def reproduce(session: nox.Session) -> None:
+    """Test the papers' claims, and generate results/REPRODUCTION.md."""
+    run_module(session, "baselines.reproduction", *session.posargs)
 
 
 @nox.session
@@ -47,6 +94,8 @@ def train(session: nox.Session) -> None:
 @nox.session
 def speed(session: nox.Session) -> None:
     """Time vidbench beside its peers."""
+    # Its own dependencies would bring a second OpenCV.
+    session.run(shared_python(session), *INSTALL, "--no-deps", "vos-benchmark==0.1.0")
     run_module(session, "tests.speed", *session.posargs)
 
 

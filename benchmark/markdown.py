@@ -1,11 +1,32 @@
-"""Putting users' text into Markdown."""
+"""Putting users' text into a terminal or Markdown, where it must stay text."""
 
 import re
+from urllib.parse import quote
+
+
+def one_line(text: object) -> str:
+    """Text without line breaks, or the control codes that a terminal would act on."""
+    return " ".join("".join(each if each.isprintable() else " " for each in str(text)).split())
 
 
 def plain(text: object) -> str:
     """A user's text as one line that Markdown shows as it is."""
-    line = " ".join(str(text).split())
     return re.sub(
-        r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", line
+        r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.",
+        r"\\\g<0>",
+        one_line(text),
     )
+
+
+def link(text: str, target: str) -> str:
+    return f"[{plain(text)}]({quote(target, safe='/:#?=%+~')})"
+
+
+def cited(text: str, label: str) -> str:
+    """A web address as a link with that label, and any other text as it is."""
+    return link(label, text) if re.fullmatch(r"https?://\S+", text) else plain(text)
+
+
+def anchor(heading: str) -> str:
+    """The target that GitHub gives a heading."""
+    return "#" + re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")

@@ -1,6 +1,6 @@
 """The `vidbench` command. Each command imports what it needs itself, so that help is instant."""
 
-from benchmark.cli import catalogue, data, runs
+from benchmark.cli import catalogue, data, runs, submissions
 from benchmark.cli.shell import new_app, run
 
 app = new_app("Fixed protocols, scores and cost for video models.")
@@ -9,6 +9,10 @@ app.command()(runs.score)
 app.command()(data.prepare)
 app.command()(data.export)
 app.command("list")(catalogue.list_all)
+app.command()(submissions.new)
+app.command()(submissions.check)
+app.command()(submissions.verify)
+app.command()(submissions.compare)
 app.command()(catalogue.leaderboard)
 app.command()(catalogue.publish)
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from benchmark.cli.options import flag, option
-from benchmark.cli.shell import one_line
+from benchmark.cli.options import Device, flag, option
+from benchmark.errors import Refusal
+from benchmark.markdown import one_line
 from benchmark.protocols import PROTOCOLS
 
 
@@ -19,8 +20,9 @@ def list_all() -> None:
     protocols = [
         (
             each.name,
-            f"{each.context}->{each.steps}",
-            f"{each.width}x{each.height}",
+            each.task,
+            each.cut,
+            each.size,
             each.weights,
             each.description,
         )
@@ -31,7 +33,9 @@ def list_all() -> None:
         (name, entry.declared.task, ", ".join(entry.declared.weights), entry.declared.description)
         for name, entry in registry.entries.items()
     ]
-    print(tabulate(protocols, ("Protocol", "Frames", "Size", "Weights", "Data")), end="\n\n")
+    print(
+        tabulate(protocols, ("Protocol", "Task", "Frames", "Size", "Weights", "Data")), end="\n\n"
+    )
     rows = [[one_line(cell) for cell in row] for row in models]
     print(tabulate(rows, ("Model", "Task", "Weights", "Description"), disable_numparse=True))
     for fault in registry.faults.values():
@@ -41,11 +45,18 @@ def list_all() -> None:
 def leaderboard(
     results: Annotated[Path, option("The folder of recorded results.", "DIR")] = Path("results"),
     check: Annotated[bool, flag("--check", "Write nothing; fail if it is out of date.")] = False,
+    no_figures: Annotated[bool, flag("--no-figures", "Neither draw nor check charts.")] = False,
+    strips: Annotated[bool, flag("--strips", "Run the models whose strip is missing.")] = False,
+    device: Device = None,
 ) -> None:
-    """Generate LEADERBOARD.md from the recorded results."""
-    from benchmark.leaderboard import generate
+    """Generate LEADERBOARD.md, its figures, its CSV and LaTeX, and the README's top rows."""
+    from benchmark.leaderboard import draw_strips, generate
 
-    page = generate(results, check)
+    if strips and check:
+        raise Refusal("--check writes nothing, so it takes no --strips")
+    if strips:
+        draw_strips(results, device)
+    page = generate(results, check, not no_figures)
     print(f"{page} is up to date" if check else f"Wrote {page}")
 
 

@@ -5,8 +5,8 @@ from itertools import product
 
 from tabulate import tabulate
 
-from benchmark.cli.shell import one_line
 from benchmark.conventions import STANDARD
+from benchmark.markdown import one_line
 from benchmark.results.formatting import cost_cells, with_interval
 from benchmark.results.schema import Cost, Result
 from benchmark.runner import Outcome

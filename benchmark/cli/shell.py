@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from benchmark.errors import Refusal
+from benchmark.markdown import one_line
 
 INTERRUPTED = 130
 
@@ -39,11 +40,6 @@ def run(app: typer.Typer, name: str) -> None:
         if os.environ.get("VIDBENCH_DEBUG"):
             raise
         _fail(f"error: {str(error) or type(error).__name__}", error, 1)
-
-
-def one_line(text: str) -> str:
-    """Text without line breaks, or the control codes that a terminal would act on."""
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
 
 
 def _fail(message: str, error: BaseException | None, status: int) -> NoReturn:

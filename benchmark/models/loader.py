@@ -1,10 +1,11 @@
 """Builds a model from its entry, and guards every call into its code."""
 
+import shlex
 import sys
 import sysconfig
 import textwrap
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from os import PathLike, sep
@@ -40,7 +41,7 @@ class LoadedModel:
 
 
 @contextmanager
-def running(name: str, call: str) -> Iterator[None]:
+def running(name: str, call: str, requirements: Sequence[str] = ()) -> Iterator[None]:
     """Send a model's prints to standard error, and turn its failure into one line with a place."""
     try:
         with redirect_stdout(sys.stderr):
@@ -52,6 +53,8 @@ def running(name: str, call: str) -> Iterator[None]:
         own = [each for each in frames if not each.filename.startswith(NOT_A_MODELS_CODE)]
         place = f"at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else f"in {call}"
         cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+        if requirements and isinstance(error, ImportError):
+            cause += f"; use nox, or pip install {shlex.join(requirements)}"
         raise Refusal(f"{name} failed {place}: {cause} (VIDBENCH_DEBUG=1 shows more)") from error
 
 
@@ -79,7 +82,7 @@ def load(
             raise Refusal(f"the option {key} is the text {value!r}, but its default is {default!r}")
     merged = entry.declared.options | (options or {})
     shapes = protocol.context, protocol.steps, *protocol.frame_shape
-    with running(entry.name, "build(setup)"), searchable(entry.folder):
+    with running(entry.name, "build(setup)", entry.declared.requirements), searchable(entry.folder):
         build = import_builder(entry)
         seed_everything(seed)
         model = build(Setup(path, device, seed, dict(merged), protocol.weights, *shapes))

@@ -14,12 +14,21 @@ def with_interval(key: str, summary: Summary) -> str:
 
 
 def cost_cells(cost: Cost) -> dict[str, str]:
+    unit, rate = cost_unit(cost), cost.clips_per_second
     return {
         "Parameters": with_prefix(cost.parameters),
-        "FLOPs / clip": with_prefix(cost.flops_per_clip),
-        "ms / clip": three_digits(cost.ms_per_clip),
-        "Clips / s": three_digits(cost.clips_per_second),
+        f"FLOPs / {unit}": with_prefix(per_unit(cost, cost.flops_per_clip)),
+        f"ms / {unit}": three_digits(per_unit(cost, cost.ms_per_clip)),
+        f"{unit.capitalize()}s / s": three_digits(rate and rate * (cost.frames or 1)),
     }
+
+
+def cost_unit(cost: Cost) -> str:
+    return "frame" if cost.frames else "clip"
+
+
+def per_unit(cost: Cost, per_clip: float | None) -> float | None:
+    return per_clip and per_clip / (cost.frames or 1)
 
 
 def with_prefix(count: float | None) -> str:
@@ -28,7 +37,7 @@ def with_prefix(count: float | None) -> str:
     for size, prefix in ((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if count >= 0.9995 * size:
             return f"{count / size:.3g} {prefix}"
-    return f"{count:g}"
+    return f"{count:.3g}"
 
 
 def three_digits(value: float | None) -> str:

@@ -85,12 +85,12 @@ def interval(values: NDArray[np.float64], clusters: NDArray[np.intp] | Sequence[
 
 
 def videos_of(result: Result) -> Videos:
-    return Videos(result.per_clip.videos, result.per_clip.frames)
+    return Videos(result.per_clip.videos, result.row_weights())
 
 
-def rows_of(result: Result) -> tuple[list[str], list[int]]:
+def rows_of(result: Result) -> tuple[tuple[str, ...], tuple[int, ...]]:
     """What two results must share to be paired."""
-    return result.per_clip.names, result.per_clip.frames
+    return tuple(result.per_clip.names), tuple(result.per_clip.frames)
 
 
 def differences(first: Result, second: Result, key: str) -> NDArray[np.float64]:

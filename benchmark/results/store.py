@@ -1,29 +1,61 @@
 """Run folders, and the recorded results that the leaderboard is built from."""
 
-import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 
 from benchmark.conventions import STANDARD
-from benchmark.results.schema import Result
-from benchmark.storage import staged, write_text
+from benchmark.errors import Refusal
+from benchmark.results.schema import Result, read_result
+from benchmark.scores import SCORES
+from benchmark.storage import is_clutter, run_name, staged, write_text
+from benchmark.tasks import TASKS
 
-RESULTS = Path("results")
+RESULTS, RUN_RESULT = Path("results"), "result.json"
+# The folders in it that belong to no protocol.
+FIGURES, REPRODUCTION = "figures", "reproduction"
 
 
 @contextmanager
 def new_run(result: Result, out: Path) -> Iterator[tuple[Path, Path]]:
     """Give a new run folder's name, and the scratch folder that takes it if the block ends well."""
     convention = [] if result.convention == STANDARD else [result.convention]
-    parts = f"{datetime.now():%Y%m%d-%H%M%S}", result.protocol, result.model, *convention
-    folder = out / re.sub(r"[^\w.-]", "_", "-".join([*parts, secrets.token_hex(2)]))
+    folder = out / run_name(result.protocol, result.model, *convention)
     with staged(folder) as scratch:
-        write_text(scratch / "result.json", result.to_file_text())
+        write_text(scratch / RUN_RESULT, result.to_file_text())
         yield folder, scratch
 
 
 def record(result: Result) -> None:
-    write_text(RESULTS / result.protocol / f"{result.model}.json", result.to_file_text())
+    write_text(recorded_path(result.protocol, result.model), result.to_file_text())
+
+
+def recorded_path(protocol: str, model: str, folder: Path = RESULTS) -> Path:
+    return folder / protocol / f"{model}.json"
+
+
+def recorded_paths(folder: Path = RESULTS) -> list[Path]:
+    paths = (path for path in folder.glob("*/*.json") if not is_clutter(path.name))
+    return sorted(
+        (path for path in paths if path.parent.name != REPRODUCTION), key=lambda path: path.parts
+    )
+
+
+def read_recorded(path: Path) -> Result:
+    result = read_whole(path)
+    if (result.protocol, result.model) != (path.parent.name, path.stem):
+        raise Refusal(f"{path} holds the result of {result.model} on {result.protocol}")
+    return result
+
+
+def read_whole(path: Path) -> Result:
+    """A result file, or a run folder's, whose parts fit together. People edit these by hand."""
+    result = read_result(path / RUN_RESULT if path.is_dir() else path)
+    rows = result.per_clip
+    lengths = {len(rows.names), len(rows.videos), len(rows.frames), *map(len, rows.scores.values())}
+    fits = len(lengths) == 1 and min(rows.frames, default=0) > 0
+    if not (fits and result.metrics and rows.scores.keys() == result.metrics.keys()):
+        raise Refusal(f"{path}: per_clip does not hold each score of each clip")
+    if result.task not in TASKS or {result.primary, *result.metrics} - SCORES.keys():
+        raise Refusal(f"{path} has a task or a metric that this vidbench does not know")
+    return result

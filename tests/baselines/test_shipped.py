@@ -11,7 +11,7 @@ from benchmark.results.schema import read_result
 from tests.support import QUICK, ROOT
 
 CHECKPOINTS = sorted(ROOT.glob("baselines/*/weights/*.safetensors"))
-RECORDED = sorted(ROOT.glob("results/*/*.json"))
+RECORDED = sorted(ROOT.glob("results/*-mini/*.json"))
 
 
 def recorded(protocol, model, key):

@@ -10,21 +10,24 @@ from benchmark.results.schema import read_result
 from tests.support import write_model, write_protocol
 
 NASTY = "a | b\n<script>x</script> *c* _d_ `e` [f](g) &amp; \\ ~~h~~ snake_case"
+PAPER = "https://example.org/a)|<b>"
 
 
 @pytest.fixture
-def board(vidbench):
-    """Two recorded entries, and a function that returns the rows of the page's two tables."""
+def board(vidbench, monkeypatch):
+    """Two recorded entries, and a function that returns the rows of the protocol's tables."""
+    monkeypatch.setattr("benchmark.cost.measure.MOST_CALLS", 3)
     protocol = write_protocol()
     budget = 'weights = { default = "w.txt" }\ntraining_compute = { default = "%d hours" }\n'
     for name, level, hours in (("dark", 0.1, 2), ("grey", 0.5, 90)):
-        manifest = f"description = {json.dumps(NASTY)}\n" + budget % hours
+        manifest = f"description = {json.dumps(NASTY)}\npaper = {json.dumps(PAPER)}\n"
+        manifest += budget % hours
         (write_model(name, f"return 0 * context + {level}", manifest) / "w.txt").write_text("1")
         benchmark.evaluate(name, protocol, record=True)
 
     def rows():
-        assert vidbench("leaderboard").status == 0
-        page = Path("results/LEADERBOARD.md").read_text()
+        assert vidbench("leaderboard", "--no-figures").status == 0
+        page = Path("results/LEADERBOARD.md").read_text().partition("## No measured")[0]
         tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(page)
         found = []
         for token, after in pairwise(tokens):
@@ -33,18 +36,18 @@ def board(vidbench):
             elif token.type == "td_open":
                 assert {each.type for each in after.children} <= {"text", "link_open", "link_close"}
                 found[-1].append("".join(each.content for each in after.children))
-        return [row for row in found if row]
+        return [row for row in found if row][1:]
 
     return rows
 
 
 def test_rows_are_ordered_and_show_their_own_budget_and_text(board):
-    grey, dark, grey_about, dark_about = board()
+    grey, dark, _, _, grey_about, dark_about = board()[:6]
     assert (grey[:2], dark[:2]) == (["1", "grey"], ["2", "dark"])
     assert grey[2].startswith(
         f"{read_result(Path('results/own/grey.json')).metrics['psnr'].mean:.2f} ±"
     )
-    assert grey_about[1:4] == [" ".join(NASTY.split()), "not stated", "90 hours"]
+    assert grey_about[1:4] == [" ".join(NASTY.split()) + " · Paper", "not stated", "90 hours"]
     assert dark_about[3] == "2 hours"
 
 
@@ -96,7 +99,7 @@ def test_a_subset_copied_in_by_hand_is_not_ranked(board):
 
 def test_check_notices_a_page_out_of_date(board, vidbench):
     board()
-    assert vidbench("leaderboard", "--check").status == 0
+    assert vidbench("leaderboard", "--check", "--no-figures").status == 0
     Path("results/own/dark.json").unlink()
     assert vidbench("leaderboard", "--check").refused("out of date")
 

@@ -1,0 +1,157 @@
+"""Each protocol's chart: quality against FLOPs, and against the step."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from benchmark.leaderboard.stamps import bears, stamp_of
+from benchmark.leaderboard.standings import Standing
+from benchmark.markdown import plain
+from benchmark.results.formatting import per_unit, with_prefix
+from benchmark.results.schema import Summary
+from benchmark.results.store import FIGURES
+from benchmark.scores import SCORES
+from benchmark.storage import staged
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NAMED, GREY = 10, "0.8"
+MARKERS = "osD^vP<X>*"
+
+
+@dataclass(frozen=True)
+class Point:
+    model: str
+    flops: float | None
+    summary: Summary
+
+
+def pareto_front(points: list[Point]) -> list[Point]:
+    """Of points in order of quality, those that take fewer FLOPs than every better one."""
+    front: list[Point] = []
+    for point in points:
+        if point.flops is not None and (not front or point.flops < (front[-1].flops or 0)):
+            front.append(point)
+    return front
+
+
+@dataclass(frozen=True)
+class Chart:
+    protocol: str
+    primary: str
+    unit: str
+    points: list[Point]
+    path: Path
+
+    @classmethod
+    def of(cls, standing: Standing, folder: Path) -> "Chart | None":
+        points = [
+            Point(
+                each.model,
+                per_unit(each.cost, each.cost.flops_per_clip),
+                each.metrics[standing.primary],
+            )
+            for each in (row.result for row in standing.ranked)
+        ]
+        path = folder / FIGURES / f"{standing.name}.png"
+        chart = cls(standing.name, standing.primary, standing.cost_unit, points, path)
+        return chart if chart._panels else None
+
+    @property
+    def _panels(self) -> dict[str, Any]:
+        panels: dict[str, Any] = {}
+        if sum(point.flops is not None for point in self.points) > 1:
+            panels["FLOPs"] = self._against_flops
+        if any(len(point.summary.per_step) > 1 for point in self.points):
+            panels["step"] = self._against_step
+        return panels
+
+    @property
+    def caption(self) -> str:
+        return f"{SCORES[self.primary].label} against {' and '.join(self._panels)}"
+
+    @property
+    def notes(self) -> list[str]:
+        unknown = [point.model for point in self.points if point.flops is None]
+        if not unknown or "FLOPs" not in self._panels:
+            return []
+        names = plain(", ".join(unknown)) if len(unknown) <= 3 else f"{len(unknown):,} rows"
+        return [f"The plot against FLOPs leaves out {names}, whose FLOPs are unknown."]
+
+    @property
+    def _stamp(self) -> str:
+        points = [
+            (each.model, each.flops, each.summary.mean, each.summary.ci95, each.summary.per_step)
+            for each in self.points
+        ]
+        return stamp_of(self.primary, self.unit, points)
+
+    def is_drawn(self) -> bool:
+        return bears(self.path, self._stamp)
+
+    def draw(self) -> None:
+        from matplotlib.figure import Figure
+
+        # The front is named first, and then the best of the rest.
+        chosen = [each.model for each in pareto_front(self.points) + self.points]
+        named = set(list(dict.fromkeys(chosen))[:NAMED])
+        styles = {
+            model: {"color": f"C{place}", "marker": MARKERS[place]}
+            for place, model in enumerate(each.model for each in self.points if each.model in named)
+        }
+        figure = Figure(figsize=(1.8 + 4 * len(self._panels), 3.6), layout="constrained")
+        # The models come first in the legend, in their order.
+        legend: dict[Any, Any] = dict.fromkeys(styles)
+        for place, panel in enumerate(self._panels.values(), 1):
+            axes = figure.add_subplot(1, len(self._panels), place)
+            panel(axes, styles)
+            axes.set_ylabel(SCORES[self.primary].heading)
+            axes.grid(alpha=0.3)
+            legend |= {each.get_label(): each for each in axes.get_legend_handles_labels()[0]}
+        handles = [each for each in legend.values() if each]
+        figure.legend(handles=handles, loc="outside right center", frameon=False)
+        with staged(self.path) as scratch:
+            figure.savefig(scratch, dpi=100, metadata={"Software": None, "Comment": self._stamp})
+
+    def _against_flops(self, axes: "Axes", styles: dict[str, Any]) -> None:
+        scale = SCORES[self.primary].scale
+        known = [point for point in self.points if point.flops is not None]
+        least = min((point.flops for point in known if point.flops), default=1)
+
+        def places(points: list[Point]) -> tuple[list[float], list[float]]:
+            return [each.flops or 0 for each in points], [
+                each.summary.mean * scale for each in points
+            ]
+
+        front = places(pareto_front(known)[::-1])
+        axes.step(*front, "--", where="post", color="0.4", linewidth=1, label="Pareto front")
+        if rest := [point for point in known if point.model not in styles]:
+            axes.plot(*places(rest), ".", color=GREY, label="other rows")
+        for point in (each for each in known if each.model in styles):
+            summary, style = point.summary, styles[point.model]
+            half = (summary.ci95[1] - summary.mean) * scale if summary.ci95 else 0
+            axes.errorbar(*places([point]), half, fmt="none", color=style["color"], alpha=0.5)
+            axes.plot(*places([point]), linestyle="", label=point.model, **style)
+        # Linear below the least power of ten, which gives a model of no FLOPs a place.
+        axes.set_xscale("symlog", linthresh=10 ** (len(str(int(least))) - 1), linscale=0.5)
+        axes.xaxis.set_major_formatter(lambda value, _: with_prefix(value))
+        axes.set_xlabel(f"FLOPs / {self.unit}")
+
+    def _against_step(self, axes: "Axes", styles: dict[str, Any]) -> None:
+        scale = SCORES[self.primary].scale
+        for point in reversed(self.points):
+            values = [value * scale for value in point.summary.per_step]
+            style = styles.get(point.model, {"color": GREY, "linewidth": 0.7, "zorder": 1})
+            label = point.model if point.model in styles else "other rows"
+            every = 1 + len(values) // 12
+            axes.plot(
+                range(1, len(values) + 1),
+                values,
+                label=label,
+                markersize=4,
+                markevery=every,
+                **style,
+            )
+        axes.locator_params("x", integer=True)
+        axes.set_xlabel("Step (scored frames in order)")

@@ -1,0 +1,37 @@
+"""The top rows, between two markers in the README above the results."""
+
+from pathlib import Path
+
+from benchmark.errors import blaming
+from benchmark.leaderboard.page import NAME
+from benchmark.leaderboard.standings import Standing
+from benchmark.leaderboard.tables import Cells, markdown
+from benchmark.markdown import anchor, link, plain
+from benchmark.results.store import RESULTS
+from benchmark.scores import SCORES
+
+START, END = "<!-- leaderboard:start -->", "<!-- leaderboard:end -->"
+PLACES = "Best mean", "Second", "Third"
+
+
+def with_top_rows(standings: list[Standing], folder: Path) -> dict[Path, str]:
+    """The README's new text by its path, or nothing if there is no block to fill."""
+    path = folder.parent / "README.md"
+    if folder.name != RESULTS.name or not path.is_file() or START.encode() not in path.read_bytes():
+        return {}
+    with blaming(f"{path} must be UTF-8, with {END} after {START}"):
+        before, rest = path.read_text(encoding="utf-8").split(START, 1)
+        after = rest[rest.index(END) :]
+    rows = [_top_rows(each) for each in standings if each.ranked]
+    return {path: f"{before}{START}\n\n{markdown(rows) if rows else ''}\n\n{after}"}
+
+
+def _top_rows(standing: Standing) -> Cells:
+    score = SCORES[standing.primary]
+    target = f"{RESULTS}/{NAME}{anchor(standing.name)}"
+    cells = {"Protocol": link(standing.name, target), "Score": score.heading}
+    for place, row in zip(PLACES, standing.ranked, strict=False):
+        mean = score.show(row.result.metrics[standing.primary].mean)
+        tied = " (tied)" * (sum(each.rank == row.rank for each in standing.ranked) > 1)
+        cells[place] = f"{plain(row.result.model)}: {mean}{tied}"
+    return cells

@@ -1,0 +1,69 @@
+"""Published figures. They stand apart from the measured ones, and are never ranked."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from benchmark.declarations import Declaration, read_toml, validate
+from benchmark.leaderboard.standings import Standing
+from benchmark.leaderboard.tables import markdown
+from benchmark.markdown import cited, plain
+from benchmark.scores import SCORES
+
+FILE = "reported.toml"
+
+
+class Figure(Declaration):
+    model: str
+    data: str
+    convention: str = ""
+    parameters: str = ""
+    scores: str
+    source: str
+
+
+class Figures(Declaration):
+    reported: list[Figure]
+
+
+def beside_measured(standing: Standing) -> list[str]:
+    """What the entries' manifests report, with one table for each convention and source."""
+    groups = defaultdict(list)
+    for row in standing.rows:
+        if claim := row.declared and row.declared.reported.get(standing.name):
+            cells = {"Model": plain(row.result.model)}
+            for key, value in claim.scores.items():
+                score, measured = SCORES[key], row.result.metrics.get(key)
+                cells[f"{score.label}, reported"] = f"{value * score.scale:g}"
+                cells[f"{score.label}, measured"] = score.show(measured.mean) if measured else ""
+            groups[claim.convention, claim.source].append(cells)
+    parts = []
+    for (convention, source), rows in groups.items():
+        about = f"Convention: {plain(convention)}. Source: {cited(source, source)}."
+        parts += [
+            f"**Reported** figures, which are not ranked. {about}",
+            markdown(rows, range(1, 99)),
+        ]
+    return parts
+
+
+def published(folder: Path) -> list[str]:
+    """The figures of models that have no entry."""
+    if not (path := folder / FILE).exists():
+        return []
+    groups = defaultdict(list)
+    for figure in validate(Figures, read_toml(path), path).reported:
+        texts = figure.model_dump(exclude={"data", "convention"})
+        cells = {key.capitalize(): plain(text) for key, text in texts.items()}
+        groups[figure.data, figure.convention].append(cells)
+    parts = [
+        "## Reported, not measured",
+        "Published figures, in their authors' conventions. None was run again here. "
+        "They are for orientation, and are never ranked.",
+    ]
+    for (data, convention), rows in groups.items():
+        filled = [key for key in rows[0] if any(row[key] for row in rows)]
+        parts += [
+            f"Data: **{plain(data)}**. Convention: {plain(convention) or 'not stated'}.",
+            markdown([{key: row[key] for key in filled} for row in rows]),
+        ]
+    return parts

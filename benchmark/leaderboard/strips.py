@@ -1,0 +1,79 @@
+"""One strip of frames for each model, on the first clips of a protocol that needs no data."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from benchmark.data.clips import Frames
+from benchmark.errors import Refusal
+from benchmark.files.images import to_image
+from benchmark.leaderboard.stamps import bears, stamp_of
+from benchmark.leaderboard.standings import Row, Standing
+from benchmark.markdown import one_line
+from benchmark.progress import notice
+from benchmark.protocols import default_protocol
+from benchmark.results.store import FIGURES
+from benchmark.storage import staged
+from benchmark.tasks import task_of
+
+CLIPS, FRAMES, GAP = 2, 5, 2
+# No model can have this name.
+TRUTH = "(truth)"
+
+
+class Strips:
+    def __init__(self, standing: Standing, folder: Path) -> None:
+        self.protocol, self.folder = standing.protocol, folder / FIGURES / standing.name
+        embedded = self.protocol and self.protocol == default_protocol(self.protocol.task)
+        self.rows = [
+            row for row in standing.ranked if embedded and row.declared and row.declared.entry
+        ]
+
+    def _place(self, row: Row | None) -> tuple[Path, str]:
+        """A strip's file and its stamp. None stands for the truth."""
+        made = (row or self.rows[0]).result.provenance
+        if row is None:
+            return self.folder / "_truth.png", stamp_of(made.protocol_version)
+        identity = made.protocol_version, made.model_version, made.options, made.weights_sha256
+        return self.folder / f"{row.result.model}.png", stamp_of(*identity)
+
+    def drawn(self) -> dict[str, Path]:
+        """Those that show the recorded models, below the truth's."""
+        places = {row.result.model: self._place(row) for row in self.rows}
+        current = {name: place[0] for name, place in places.items() if bears(*place)}
+        return {TRUTH: self._place(None)[0]} | current if current else {}
+
+    def draw_missing(self, device: str | None) -> None:
+        missing = [row for row in self.rows if not bears(*self._place(row))]
+        if not (missing and self.protocol):
+            return
+        from benchmark.devices import choose_device
+        from benchmark.submitting.trial import Trial
+
+        task, chosen = task_of(self.protocol), choose_device(device)
+        clips = task.open_clips(None, partial=False)
+        batches = [task.load(clips, [index]) for index in range(CLIPS)]
+        _save([task.picture(batch) for batch in batches], *self._place(None))
+        for row in missing:
+            assert row.entry
+            try:
+                model = Trial(row.entry, task, chosen, row.result.provenance.seed or 0)
+                _save([task.picture(batch, model(batch)) for batch in batches], *self._place(row))
+            except Refusal as fault:
+                notice(one_line(f"no strip on {self.protocol.name}: {fault}"))
+
+
+def _save(clips: list[Frames], path: Path, stamp: str) -> None:
+    """Evenly spaced frames from the first to the last, with a wider gap between the clips."""
+    height, width = clips[0].shape[-2:]
+    span = FRAMES * (width + GAP) + 5 * GAP
+    strip = Image.new("RGB", (len(clips) * span - 6 * GAP, height), "white")
+    for place, clip in enumerate(clips):
+        for column, step in enumerate(np.linspace(0, len(clip) - 1, FRAMES).round().astype(int)):
+            strip.paste(to_image(clip[step]), (place * span + column * (width + GAP), 0))
+    text = PngInfo()
+    text.add_text("Comment", stamp)
+    with staged(path) as scratch:
+        strip.save(scratch, pnginfo=text, optimize=True)

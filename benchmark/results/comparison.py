@@ -1,0 +1,64 @@
+"""Two results on the same clips, side by side."""
+
+import numpy as np
+from tabulate import tabulate
+
+from benchmark.errors import Refusal
+from benchmark.markdown import one_line
+from benchmark.results.schema import Result
+from benchmark.results.statistics import differences, paired_difference
+from benchmark.scores import SCORES
+
+
+def compare_results(first: Result, second: Result, worst: int) -> str:
+    """The paired difference of each shared metric, and the `worst` clips that differ most."""
+    for field in ("protocol", "convention"):
+        if (values := (getattr(first, field), getattr(second, field)))[0] != values[1]:
+            raise Refusal(f"the results differ in their {field}: {' and '.join(values)}")
+    if first.provenance.protocol_version != second.provenance.protocol_version:
+        raise Refusal(f"the results are of different versions of {first.protocol}")
+    keys = [key for key in first.metrics if key in second.metrics]
+    if not keys:
+        raise Refusal("the results have no metric in common")
+    keys.sort(key=lambda key: key != first.primary)
+    names = [one_line(first.model), one_line(second.model)]
+    if names[0] == names[1]:
+        names = [f"{names[0]} (A)", f"{names[1]} (B)"]
+    parts = [
+        f"{one_line(first.protocol)}: {first.clips:,} clips; {names[0]} less {names[1]}, paired",
+        _table(
+            [_metric_row(first, second, key, names) for key in keys],
+            ["", *names, "Difference", "95% interval", "Better"],
+        ),
+        f"The clips that differ most in {SCORES[keys[0]].label}:",
+        _table(_clip_rows(first, second, keys[0], worst), ["Clip", *names, "Difference"]),
+    ]
+    if first.provenance.data_sha256 != second.provenance.data_sha256:
+        parts.append("The two runs did not score the same pixels, which may explain a difference.")
+    return "\n\n".join(parts)
+
+
+def _metric_row(first: Result, second: Result, key: str, names: list[str]) -> list[str]:
+    score, difference = SCORES[key], paired_difference(first, second, key)
+    lead = difference.sign if score.higher_is_better else -difference.sign
+    return [
+        score.heading,
+        *(score.show(each.metrics[key].mean) for each in (first, second)),
+        score.show(difference.mean),
+        " to ".join(map(score.show, difference.ci95)) if difference.ci95 else "none",
+        {1: names[0], 0: "tie", -1: names[1]}[lead],
+    ]
+
+
+def _clip_rows(first: Result, second: Result, key: str, count: int) -> list[list[str]]:
+    gaps = differences(first, second, key)
+    columns = first.per_clip.scores[key], second.per_clip.scores[key], gaps
+    return [
+        [one_line(first.per_clip.names[row]), *(SCORES[key].show(each[row]) for each in columns)]
+        for row in np.argsort(-np.abs(gaps), kind="stable")[:count]
+    ]
+
+
+def _table(rows: list[list[str]], headings: list[str]) -> str:
+    alignment = ["left", *["right"] * (len(headings) - 1)]
+    return tabulate(rows, headings, disable_numparse=True, colalign=alignment)

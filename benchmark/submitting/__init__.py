@@ -1,0 +1,1 @@
+"""Starting a submission, trying it, and verifying its recorded results."""
