@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from tests.speed.commands import run
+from tests.speed.processes import run
 from tests.speed.timing import best_seconds, report
 from tests.support import SHARED
 
@@ -69,5 +69,5 @@ def _scaling(folder):
                 for side, source in (("p", video), ("t", TRUTH / video.name)):
                     shutil.copytree(source, folder / f"{side}{copies}/{video.name}-{copy}")
         flags = "--predictions", f"p{copies}", "--targets", f"t{copies}", "--task", "masks"
-        rows.append({"Videos": 20 * copies} | run(folder, "score", *flags))
+        rows.append({"Videos": 20 * copies} | run("score", *flags, folder=folder).cells())
     report("`vidbench score` on masks of 854x480", rows)

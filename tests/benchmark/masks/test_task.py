@@ -13,6 +13,7 @@ import benchmark
 from benchmark.errors import Refusal
 from tests.masks import sliding, write_masks
 from tests.support import write_folders, write_video
+from tests.test_docs import blocks
 
 LABELS = sliding(6)
 FRAMES = np.stack([LABELS * 100, LABELS * 50, LABELS * 0], 1)
@@ -143,3 +144,13 @@ def test_export(own, vidbench):
     assert vidbench("export", "--protocol", own, "--out", "true.zip", "--targets").status == 0
     assert benchmark.score("true.zip", own).metrics["jf"].mean == 1
     assert vidbench("export", "--protocol", own, "--out", "x.npy").refused("masks are PNGs")
+
+
+def test_the_examples_in_the_docs(own):
+    names = {}
+    exec(blocks("masks.md", "python")[0], names)
+    assert names["result"].clips == 5
+    Path(own).write_text(blocks("masks.md", "toml")[0] + "channels = 1")
+    shapes = []
+    benchmark.evaluate(lambda frames, given: shapes.append(frames[0].shape) or LABELS, own)
+    assert shapes[0] == (1, 40, 48)
