@@ -11,11 +11,23 @@ from baselines.dino_propagation.encoder import load_encoder
 from baselines.dino_propagation.propagation import Matching, propagate
 from benchmark.hub import HubReference
 from benchmark.masks.measures import j_and_f
+from benchmark.results.schema import read_result
 from tests.masks import sliding
+from tests.support import ROOT
 
 DINO = "hf://facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SAM = "hf://facebook/sam2.1-hiera-tiny@de431c4043854a71d8101e17995dfe596bf101a5"
 MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+def test_copy_mask_on_davis_as_recorded_and_as_the_official_tool_scores_it(shared):
+    recorded = read_result(ROOT / "results/davis2016/copy_mask.json")
+    means = [recorded.metrics[key].mean for key in "jf"]
+    assert means == pytest.approx([0.266261, 0.243243], abs=5e-7)
+    data = shared / "data/DAVIS-2016"
+    again = benchmark.evaluate("copy_mask", "davis2016", data=data, partial=True, limit=1).per_clip
+    place = recorded.per_clip.names.index("car-shadow_1")
+    assert again.scores == {key: [rows[place]] for key, rows in recorded.per_clip.scores.items()}
 
 
 @torch.no_grad()
