@@ -1,6 +1,9 @@
 """The reference implementations, set up without our code in between."""
 
 import warnings
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import lpips
@@ -11,9 +14,10 @@ from safetensors import safe_open
 from scipy.ndimage import gaussian_filter
 from skimage.metrics import structural_similarity
 
-from benchmark.metrics.backbones import VGG
+from benchmark.metrics import perceptual
+from benchmark.metrics.backbones import BACKBONES, VGG
 
-BACKBONES = {"vgg": "vgg16", "alex": "alexnet"}
+TORCHVISION = {"vgg": "vgg16", "alex": "alexnet"}
 GAUSSIAN = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
 
 
@@ -48,7 +52,7 @@ def scipy_volume_ssim(prediction, target):
 def random_features(net):
     """Seeded weights for a backbone, under torchvision's `features.*` keys."""
     with torch.device("meta"):
-        shapes = getattr(torchvision.models, BACKBONES[net])().features.state_dict(
+        shapes = getattr(torchvision.models, TORCHVISION[net])().features.state_dict(
             prefix="features."
         )
     generator = torch.Generator().manual_seed(0)
@@ -59,12 +63,24 @@ def random_features(net):
     }
 
 
+@contextmanager
+def random_backbones():
+    """Gives our own LPIPS those weights too, so that nothing is downloaded."""
+    seeded = {
+        net: replace(each, load=partial(random_features, net)) for net, each in BACKBONES.items()
+    }
+    perceptual.network.cache_clear()
+    with patch.dict(BACKBONES, seeded):
+        yield
+    perceptual.network.cache_clear()
+
+
 def lpips_package(net, features=None):
     """The `lpips` package's network, on a backbone with torchvision's `features.*` keys."""
     if features is None:
         file = safe_open(VGG.fetch(), "pt")
         features = {key: file.get_tensor(key) for key in file.keys() if key.startswith("features")}  # noqa: SIM118
-    name = BACKBONES[net]
+    name = TORCHVISION[net]
     with torch.device("meta"):
         backbone = getattr(torchvision.models, name)()
     backbone.load_state_dict(features, strict=False, assign=True)

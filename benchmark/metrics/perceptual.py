@@ -31,6 +31,8 @@ class Lpips:
         backbone = BACKBONES[net]
         weights = backbone.load()
         self.device = device
+        # On a GPU, channels last suits the tensor cores, which full float32 does not use.
+        layout = torch.channels_last if device.type == "cpu" else torch.contiguous_format
         self.shift, self.scale = (
             torch.tensor(each, device=device).view(3, 1, 1) for each in (SHIFT, SCALE)
         )
@@ -38,14 +40,14 @@ class Lpips:
         for stage, calibration in zip(backbone.stages, load_calibration(net), strict=True):
             layers = [
                 FixedConvolution(
-                    weights[f"features.{i}.weight"].to(device, memory_format=torch.channels_last),
+                    weights[f"features.{i}.weight"].to(device, memory_format=layout),
                     weights[f"features.{i}.bias"].to(device),
                     stage.stride,
                     stage.padding,
                 )
                 for i in stage.layers
             ]
-            self.stages.append(StageDistance(layers, stage.pool, calibration.to(device)))
+            self.stages.append(StageDistance(layers, stage.pool, calibration.to(device), layout))
 
     @torch.no_grad()
     def __call__(self, predictions: list[Tensor], target: Tensor) -> Tensor:
@@ -71,16 +73,26 @@ class Lpips:
 
 
 class StageDistance:
-    def __init__(self, layers: list[FixedConvolution], pool: int, calibration: Tensor) -> None:
+    def __init__(
+        self,
+        layers: list[FixedConvolution],
+        pool: int,
+        calibration: Tensor,
+        layout: torch.memory_format,
+    ) -> None:
         self.layers, self.pool, self.calibration = layers, pool, calibration
+        self.layout = layout
         self.margin = sum(layer.padding for layer in layers)
 
     def __call__(self, inputs: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """The distances from the first input to the others, and the inputs of the next stage."""
         truth, size = inputs[0], self.layers[0].output_size(inputs[0])
         pooled = [(side - self.pool) // 2 + 1 for side in size] if self.pool else size
-        shape = len(truth), *pooled, len(self.calibration)
-        onward = [truth.new_empty(shape).permute(0, 3, 1, 2) for _ in inputs]
+        shape = len(truth), len(self.calibration), *pooled
+        onward = [
+            torch.empty(shape, dtype=truth.dtype, device=truth.device, memory_format=self.layout)
+            for _ in inputs
+        ]
         pieces = self._pieces(truth, *size)
 
         def work(piece: Piece) -> Tensor:
@@ -111,7 +123,7 @@ class StageDistance:
         stride = self.layers[0].stride
         top, left = (max(0, span.start - self.margin) for span in spans)
         bottom, right = ((span.stop + self.margin) * stride for span in spans)
-        x = inputs[frames, :, top:bottom, left:right].contiguous(memory_format=torch.channels_last)
+        x = inputs[frames, :, top:bottom, left:right].contiguous(memory_format=self.layout)
         for layer in self.layers:
             x = layer(x).relu_()
         rows, columns = spans

@@ -1,23 +1,31 @@
 """`nox -s speed`, or some of its parts: `nox -s speed -- lpips vptr`."""
 
+import pkgutil
 import sys
+from importlib.metadata import version
 
 import torch
 
 from benchmark.devices import describe_hardware
-from tests.speed import commands, metrics, rollouts
 
+# Named, not imported, so that a part needs only its own peers to be installed.
 PARTS = {
-    "metrics": metrics.pixel_metrics,
-    "lpips": metrics.lpips,
-    "vptr": rollouts.vptr,
-    "commands": commands.commands,
-    "scaling": commands.scaling,
+    "ssim": "metrics:ssim",
+    "psnr": "metrics:squared_error",
+    "lpips": "metrics:lpips",
+    "score": "commands:scoring",
+    "commands": "commands:commands",
+    "scaling": "scaling:clips",
+    "memory": "scaling:large_frames",
+    "vptr": "rollouts:vptr",
+    "cuda": "metrics:on_cuda",
 }
+PACKAGES = "torch", "scikit-image", "torchmetrics", "lpips"
 
 chosen = sys.argv[1:] or list(PARTS)
 if not set(chosen) <= PARTS.keys():
     sys.exit(f"choose from {', '.join(PARTS)}")
-print(f"{describe_hardware(torch.device('cpu'))}; torch {torch.__version__}")
+versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+print(f"{describe_hardware(torch.device('cpu'))}; {versions}.")
 for name in chosen:
-    PARTS[name]()
+    pkgutil.resolve_name(f"tests.speed.{PARTS[name]}")()

@@ -1,56 +1,58 @@
-"""Whole commands, start-up included, with warm caches."""
+"""Whole commands, with warm caches."""
 
-import subprocess
-import sys
-import tempfile
-import time
-from contextlib import suppress
-from pathlib import Path
+import json
 
 import numpy as np
-import psutil
 
+from tests.speed.processes import run, scratch_folder
 from tests.speed.timing import report
-from tests.support import QUICK, noisy_pair
+from tests.support import QUICK, clips_of, write_model
+
+MODELS = 5
 
 
-def run(folder, *arguments):
-    """Seconds, and the peak of resident memory that no file backs, in MB."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "benchmark", *map(str, arguments)]
-    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.01)
-    assert process.returncode == 0, command
-    return {"Seconds": f"{time.perf_counter() - start:.2f}", "Peak MB": f"{peak / 1e6:,.0f}"}
+def warm_up():
+    run("evaluate", "--model", "copy_last", "--limit", 1)
 
 
 def commands():
-    with tempfile.TemporaryDirectory() as folder:
-        run(folder, "evaluate", "--model", "copy_last", "--limit", 1)
-        lines = (
-            "--help",
-            "list",
-            f"evaluate --model vptr_nar --metrics {QUICK}",
-            "evaluate --model vptr_nar",
-        )
-        rows = [{"Command": f"`vidbench {line}`"} | run(folder, *line.split()) for line in lines]
+    lines = (
+        "--help",
+        "list",
+        f"evaluate --model vptr_nar --metrics {QUICK}",
+        "evaluate --model vptr_nar",
+    )
+    with scratch_folder():
+        warm_up()
+        rows = [{"Command": f"`vidbench {line}`"} | run(*line.split()).cells() for line in lines]
     report("Commands", rows)
 
 
-def scaling():
-    rows = []
-    for clips in (1_000, 10_000):
-        with tempfile.TemporaryDirectory() as folder:
-            prediction, truth = noisy_pair((100, 10, 1, 64, 64))
-            np.save(
-                Path(folder, "p.npy"),
-                np.tile(prediction / np.float32(255), (clips // 100, 1, 1, 1, 1)),
-            )
-            np.save(Path(folder, "t.npy"), np.tile(truth, (clips // 100, 1, 1, 1, 1)))
-            flags = "--predictions", "p.npy", "--targets", "t.npy", "--metrics", QUICK
-            rows.append({"Clips": f"{clips:,}"} | run(folder, "score", *flags))
-    report("`vidbench score` without LPIPS, on clips of ten 64x64 frames", rows)
+def scoring():
+    """Each model repeats one of the given frames. The script gets the last model's predictions."""
+    with scratch_folder():
+        warm_up()
+        clips = np.stack(list(clips_of("mmnist-mini").values()))
+        np.save("truth.npy", clips[:, 10:])
+        np.save("predictions.npy", clips[:, [MODELS - 1] * 10])
+        models = [
+            f"--model={write_model(f'frame_{n}', f'return context[:, [{n}] * steps]')}"
+            for n in range(MODELS)
+        ]
+        script = run("predictions.npy", "truth.npy", module="tests.speed.usual_script")
+        one = run("score", "--predictions=predictions.npy", "--targets=truth.npy", "--json")
+        several = run("evaluate", *models, "--json")
+
+    def row(work, usage, scripts):
+        ours = json.loads(usage.out.splitlines()[-1])["metrics"]
+        difference = max(abs(ours[key]["mean"] - x) for key, x in json.loads(script.out).items())
+        return {
+            "Work": work,
+            "vidbench": f"{usage.seconds:.1f}",
+            "The usual script": f"{script.seconds:.1f}" + f" x {scripts}" * (scripts > 1),
+            "Ratio": f"{scripts * script.seconds / usage.seconds:.1f}x",
+            "Largest difference": f"{difference:.0e}",
+        }
+
+    rows = [row("`score`", one, 1), row(f"`evaluate` with {MODELS} models", several, MODELS)]
+    report(f"All four metrics on {clips[:, 10:, 0, 0, 0].size:,} frames of 64x64, in seconds", rows)

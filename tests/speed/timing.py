@@ -20,4 +20,4 @@ def best_seconds(rivals, rounds=3, at_least=0.2):
 
 
 def report(title, rows):
-    print(f"\n## {title}\n\n{tabulate(rows, 'keys', 'github', disable_numparse=True)}", flush=True)
+    print(f"\n### {title}\n\n{tabulate(rows, 'keys', 'github', disable_numparse=True)}", flush=True)

@@ -1,19 +1,15 @@
 """Every metric and convention on a GPU. LPIPS has random backbones, so nothing is downloaded."""
 
-from dataclasses import replace
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
 
 from benchmark import Refusal, metrics
 from benchmark.conventions import CONVENTIONS
-from benchmark.metrics import perceptual
 from benchmark.metrics.backbones import BACKBONES
 from benchmark.metrics.frames import to_unit
 from benchmark.metrics.measures import Comparison
-from tests.oracles import lpips_of, lpips_package, random_features
+from tests.oracles import lpips_of, lpips_package, random_backbones, random_features
 from tests.support import noisy_pair
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -24,15 +20,11 @@ CLOSE = {"atol": 1e-5, "rtol": 1e-5}
 @pytest.fixture(scope="module", autouse=True)
 def random_backbones_and_tf32():
     """TF32 is on for products, as a model may leave it, and for convolutions by default."""
-    perceptual.network.cache_clear()
     before = torch.backends.cuda.matmul.fp32_precision
     torch.backends.cuda.matmul.fp32_precision = "tf32"
-    with pytest.MonkeyPatch.context() as patch:
-        for net, backbone in BACKBONES.items():
-            patch.setitem(BACKBONES, net, replace(backbone, load=partial(random_features, net)))
+    with random_backbones():
         yield
     torch.backends.cuda.matmul.fp32_precision = before
-    perceptual.network.cache_clear()
 
 
 @pytest.mark.parametrize("shape", [(2, 9, 1, 64, 64), (4, 3, 37, 53), (1, 3, 1080, 1920)])
