@@ -14,6 +14,7 @@ PARTS = {
     "psnr": "metrics:squared_error",
     "lpips": "metrics:lpips",
     "score": "commands:scoring",
+    "masks": "masks:masks",
     "commands": "commands:commands",
     "scaling": "scaling:clips",
     "memory": "scaling:large_frames",

@@ -37,11 +37,11 @@ def scratch_folder():
         yield
 
 
-def run(*arguments, module="benchmark"):
+def run(*arguments, module="benchmark", folder=None):
     def timed():
         start = time.perf_counter()
         command = [sys.executable, "-m", module, *map(str, arguments)]
-        ended = subprocess.run(command, capture_output=True, text=True)
+        ended = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert ended.returncode == 0, ended.stderr
         return time.perf_counter() - start, ended.stdout
 
