@@ -3,6 +3,7 @@
 import io
 import math
 import struct
+import threading
 import zlib
 from collections import defaultdict
 
@@ -18,6 +19,8 @@ from benchmark.masks.labels import VOID, Labels, surroundings
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, INDEXED = 0, 3
+# Threads decode masks side by side, but the members of a tar share one position in its file.
+_reading = threading.Lock()
 
 
 def _palette() -> NDArray[np.uint8]:
@@ -31,7 +34,8 @@ PALETTE = _palette()
 
 def read_mask(entry: Entry) -> Labels:
     """The values `(H, W)` as they are stored."""
-    content = entry.read()
+    with _reading:
+        content = entry.read()
     with blaming(f"{entry} is not a readable PNG"):
         chunks = _chunks(content)
         width, height, bits, colours, interlaced = struct.unpack(">IIBB2x?", chunks[b"IHDR"])

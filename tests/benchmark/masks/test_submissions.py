@@ -76,7 +76,8 @@ def test_a_zip_as_people_submit_it(name):
     for clutter in (".DS_Store", "results.csv", "a/Thumbs.db", "a/._00001.png"):
         (folder / clutter).write_text("not a mask")
     expected = {"a_1": SHIFTED, "a_2": SHIFTED, "b_1": 1, "b_2": 1}
-    assert j_of(shutil.make_archive("packed", "zip", "packed")) == expected
+    for kind in ("zip", "gztar"):
+        assert j_of(shutil.make_archive("packed", kind, "packed")) == expected
     assert j_of() == expected
 
 
