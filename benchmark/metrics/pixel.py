@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -11,31 +10,28 @@ from torch import Tensor
 from benchmark.cpu_pieces import in_parallel, runs
 
 ONE_LEVEL = 1 / 255
-# Differences of a chunk stay in the cache. Float32 sums the squares of a run to within 1e-6.
-CPU_CHUNK_VALUES, RUN_VALUES = 2**17, 2**12
+# The squares of this many 8-bit differences fit the 32 bits that they are summed in.
+RUN_LEVELS = 2**15
+# Fewer bytes than this are read sooner than a thread wakes.
+THREAD_BYTES = 2**21
 
 
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
     """The sum over each frame, on [0, 1]. On a CPU, the frames may both be 8-bit levels."""
     if not prediction.is_cpu:
         return (prediction - target).square_().flatten(1).sum(-1)
-    *_, height, width = prediction.shape
-    rows = next(n for n in range(max(1, RUN_VALUES // width), 0, -1) if height % n == 0)
-    x, y = (each.detach().reshape(-1, rows * width).numpy() for each in (prediction, target))
-    chunks = runs(len(x), max(1, CPU_CHUNK_VALUES // x.shape[1]))
+    # It subtracts, squares and sums in one pass, where NumPy and torch take two or three.
+    from numkong import sqeuclidean
 
-    def sums(share: slice) -> NDArray:
-        return np.concatenate([_sum_of_squares(x[chunk], y[chunk]) for chunk in chunks[share]])
+    x, y = (each.detach().flatten(1).contiguous().numpy() for each in (prediction, target))
+    unit, run = (ONE_LEVEL, RUN_LEVELS) if x.dtype == np.uint8 else (1, x.shape[1])
 
-    # A few chunks are too little work to hand to a thread.
-    shares = runs(len(chunks), max(8, math.ceil(len(chunks) / torch.get_num_threads())))
-    total = np.concatenate(in_parallel(sums, shares)).reshape(len(target), -1).sum(1, np.float64)
-    return torch.from_numpy(total * ONE_LEVEL**2 if x.dtype == np.uint8 else total)
+    def sums(frames: slice) -> NDArray:
+        parts = [sqeuclidean(x[frames, part], y[frames, part]) for part in runs(x.shape[1], run)]
+        return np.sum(parts, 0, np.float64)
 
-
-def _sum_of_squares(x: NDArray, y: NDArray) -> NDArray:
-    difference = cv2.absdiff(x, y).astype(np.float32) if x.dtype == np.uint8 else x - y
-    return np.vecdot(difference, difference)
+    share = math.ceil(max(len(x) / torch.get_num_threads(), THREAD_BYTES / x[0].nbytes))
+    return torch.from_numpy(np.concatenate(in_parallel(sums, runs(len(x), share))) * unit**2)
 
 
 def mean_squared_error(squared: Tensor, values: int) -> Tensor:
@@ -62,7 +58,8 @@ def interpolation_error(prediction: Tensor, target: Tensor) -> Tensor:
 
 
 def decibels(mean_squared: Tensor) -> Tensor:
-    return -10 * mean_squared.log10()
+    # `log10` would wake torch's threads for a few values, and they then spin on busy cores.
+    return torch.xlogy(-10 / math.log(10), mean_squared)
 
 
 def channel_psnr(prediction: Tensor, target: Tensor) -> Tensor:

@@ -82,11 +82,25 @@ def test_lpips_is_the_same_in_tiles_and_in_small_groups(oracles, net, monkeypatc
 
 
 @pytest.mark.parametrize("floats", [False, True])
-@pytest.mark.parametrize("shape", [(1, 3, 1080, 1920), (700, 1, 64, 64), (1, 1, 3, 9001)])
-def test_rounding_does_not_build_up_over_a_constant_error(shape, floats):
-    for level in (1, 51, 254):
+@pytest.mark.parametrize("shape", [(1, 3, 1080, 1920), (700, 1, 64, 64), (2, 1, 3, 70_001)])
+def test_a_long_sum_of_errors_neither_drifts_nor_overflows(shape, floats):
+    for level in (1, 51, 255):
         pair = [each / 255 if floats else each for each in (flat(level, shape), flat(0, shape))]
         np.testing.assert_allclose(metrics.mse(*pair), (level / 255) ** 2, rtol=2e-6)
+
+
+@pytest.mark.parametrize("floats", [False, True])
+@pytest.mark.parametrize("metric", [metrics.psnr, metrics.mse, metrics.ssim])
+def test_views_score_as_their_copies(metric, floats):
+    x, y = (torch.from_numpy(each) for each in noisy_pair((4, 3, 120, 200)))
+    x, y = (x / 255, y / 255) if floats else (x, y)
+    for view in (
+        lambda frames: frames.contiguous(memory_format=torch.channels_last),
+        lambda frames: frames[::2, :, 3:, ::2],
+        lambda frames: frames[:1, :1].expand(2, 3, -1, -1),
+    ):
+        copies = view(x).contiguous(), view(y).contiguous()
+        torch.testing.assert_close(metric(view(x), view(y)), metric(*copies))
 
 
 def test_real_images(oracles, shared):
