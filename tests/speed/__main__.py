@@ -16,6 +16,7 @@ PARTS = {
     "score": "commands:scoring",
     "masks": "masks:masks",
     "commands": "commands:commands",
+    "leaderboard": "leaderboard:leaderboard",
     "scaling": "scaling:clips",
     "memory": "scaling:large_frames",
     "vptr": "rollouts:vptr",

@@ -46,6 +46,13 @@ def test_lpips_equals_the_package_on_the_cpu(net):
     assert not metrics.lpips(x.to(DEVICE), x, net).any()
 
 
+def test_lpips_of_large_frames_stays_within_its_memory():
+    x, y = torch.rand(2, 6, 3, 1080, 1920, device=DEVICE)
+    torch.cuda.reset_peak_memory_stats()
+    metrics.lpips(x, y)
+    assert torch.cuda.max_memory_allocated() < 4e9
+
+
 def test_ssim_holds_on_flat_regions_where_float32_cancels():
     levels = np.random.default_rng(0).choice([0, 1, 100, 128, 200, 254, 255], (2, 160, 1, 2, 1))
     x, y = torch.from_numpy(levels.repeat(32, -2).repeat(64, -1).astype(np.uint8))
