@@ -1,5 +1,6 @@
 """Each protocol's chart: quality against FLOPs, and against the step."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,12 +37,18 @@ def pareto_front(points: list[Point]) -> list[Point]:
     return front
 
 
+def _exponent(count: float) -> int:
+    return int(math.log10(max(count, 1)))
+
+
 @dataclass(frozen=True)
 class Chart:
     protocol: str
     primary: str
     unit: str
     points: list[Point]
+    # Later steps would be means over the longer clips alone.
+    shared_steps: int
     path: Path
 
     @classmethod
@@ -54,8 +61,9 @@ class Chart:
             )
             for each in (row.result for row in standing.ranked)
         ]
+        steps = min((min(row.result.per_clip.frames) for row in standing.ranked), default=0)
         path = folder / FIGURES / f"{standing.name}.png"
-        chart = cls(standing.name, standing.primary, standing.cost_unit, points, path)
+        chart = cls(standing.name, standing.primary, standing.cost_unit, points, steps, path)
         return chart if chart._panels else None
 
     @property
@@ -63,7 +71,7 @@ class Chart:
         panels: dict[str, Any] = {}
         if sum(point.flops is not None for point in self.points) > 1:
             panels["FLOPs"] = self._against_flops
-        if any(len(point.summary.per_step) > 1 for point in self.points):
+        if self.shared_steps > 1:
             panels["step"] = self._against_step
         return panels
 
@@ -85,7 +93,7 @@ class Chart:
             (each.model, each.flops, each.summary.mean, each.summary.ci95, each.summary.per_step)
             for each in self.points
         ]
-        return stamp_of(self.primary, self.unit, points)
+        return stamp_of(self.primary, self.unit, self.shared_steps, points)
 
     def is_drawn(self) -> bool:
         return bears(self.path, self._stamp)
@@ -134,14 +142,15 @@ class Chart:
             axes.errorbar(*places([point]), half, fmt="none", color=style["color"], alpha=0.5)
             axes.plot(*places([point]), linestyle="", label=point.model, **style)
         # Linear below the least power of ten, which gives a model of no FLOPs a place.
-        axes.set_xscale("symlog", linthresh=10 ** (len(str(int(least))) - 1), linscale=0.5)
+        axes.set_xscale("symlog", linthresh=10 ** _exponent(least), linscale=0.5)
+        axes.set_xlim(right=1.2 * 10 ** (_exponent(max(places(known)[0])) + 1))
         axes.xaxis.set_major_formatter(lambda value, _: with_prefix(value))
         axes.set_xlabel(f"FLOPs / {self.unit}")
 
     def _against_step(self, axes: "Axes", styles: dict[str, Any]) -> None:
         scale = SCORES[self.primary].scale
         for point in reversed(self.points):
-            values = [value * scale for value in point.summary.per_step]
+            values = [value * scale for value in point.summary.per_step[: self.shared_steps]]
             style = styles.get(point.model, {"color": GREY, "linewidth": 0.7, "zorder": 1})
             label = point.model if point.model in styles else "other rows"
             every = 1 + len(values) // 12
@@ -154,4 +163,5 @@ class Chart:
                 **style,
             )
         axes.locator_params("x", integer=True)
-        axes.set_xlabel("Step (scored frames in order)")
+        cut = len(self.points[0].summary.per_step) > self.shared_steps
+        axes.set_xlabel("Step, up to the end of the shortest clip" if cut else "Step")

@@ -33,7 +33,7 @@ def beside_measured(standing: Standing) -> list[str]:
             cells = {"Model": plain(row.result.model)}
             for key, value in claim.scores.items():
                 score, measured = SCORES[key], row.result.metrics.get(key)
-                cells[f"{score.label}, reported"] = f"{value * score.scale:g}"
+                cells[f"{score.label}, reported"] = str(round(value * score.scale, 8))
                 cells[f"{score.label}, measured"] = score.show(measured.mean) if measured else ""
             groups[claim.convention, claim.source].append(cells)
     parts = []

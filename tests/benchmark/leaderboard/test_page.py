@@ -47,8 +47,8 @@ def test_rows_are_ordered_and_show_their_own_budget_and_text(board):
     assert grey[2].startswith(
         f"{read_result(Path('results/own/grey.json')).metrics['psnr'].mean:.2f} ±"
     )
-    assert grey_about[1:4] == [" ".join(NASTY.split()) + " · Paper", "not stated", "90 hours"]
-    assert dark_about[3] == "2 hours"
+    assert grey_about[1:4] == [" ".join(NASTY.split()), "not stated", "90 hours"]
+    assert dark_about[3:] == ["2 hours", "entry, command, paper"]
 
 
 def append(path, text):

@@ -33,7 +33,8 @@ def test_from_new_to_a_verified_row(vidbench, task):
     script = SCRIPTS[0].replace("prediction", task).replace("mmnist-mini", protocol)
     assert "3 of 3 clips agree" in follow(vidbench, script)
     page = Path("results/LEADERBOARD.md")
-    assert "| 1 | [my_model](../submissions/my_model/model.toml) |" in page.read_text()
+    assert f"| 1 | [my_model]({protocol}/my_model.json) |" in page.read_text()
+    assert "[entry](../submissions/my_model/model.toml)" in page.read_text()
 
     strip = f"(figures/{protocol}/my_model.png)"
     assert strip not in page.read_text()
