@@ -101,8 +101,9 @@ class Chart:
     def draw(self) -> None:
         from matplotlib.figure import Figure
 
-        # The front is named first, and then the best of the rest.
-        chosen = [each.model for each in pareto_front(self.points) + self.points]
+        # The front is named first, then the rest of those in both panels, then the best.
+        by_use = sorted(self.points, key=lambda point: point.flops is None)
+        chosen = [each.model for each in pareto_front(self.points) + by_use]
         named = set(list(dict.fromkeys(chosen))[:NAMED])
         styles = {
             model: {"color": f"C{place}", "marker": MARKERS[place]}
@@ -116,6 +117,7 @@ class Chart:
             panel(axes, styles)
             axes.set_ylabel(SCORES[self.primary].heading)
             axes.grid(alpha=0.3)
+            axes.tick_params(labelsize=8.5)
             legend |= {each.get_label(): each for each in axes.get_legend_handles_labels()[0]}
         handles = [each for each in legend.values() if each]
         figure.legend(handles=handles, loc="outside right center", frameon=False)
@@ -142,7 +144,7 @@ class Chart:
             axes.errorbar(*places([point]), half, fmt="none", color=style["color"], alpha=0.5)
             axes.plot(*places([point]), linestyle="", label=point.model, **style)
         # Linear below the least power of ten, which gives a model of no FLOPs a place.
-        axes.set_xscale("symlog", linthresh=10 ** _exponent(least), linscale=0.5)
+        axes.set_xscale("symlog", linthresh=10 ** _exponent(least))
         axes.set_xlim(right=1.2 * 10 ** (_exponent(max(places(known)[0])) + 1))
         axes.xaxis.set_major_formatter(lambda value, _: with_prefix(value))
         axes.set_xlabel(f"FLOPs / {self.unit}")

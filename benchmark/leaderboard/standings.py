@@ -10,7 +10,7 @@ from benchmark.errors import Refusal
 from benchmark.models.manifest import Declared, ModelEntry
 from benchmark.models.registry import Registry, discover
 from benchmark.protocols import PROTOCOLS, Protocol
-from benchmark.results.admission import PROTOCOL_CHANGED, reason_not_ranked
+from benchmark.results.admission import NOT_STANDARD, PROTOCOL_CHANGED, reason_not_ranked
 from benchmark.results.formatting import cost_unit
 from benchmark.results.schema import Result
 from benchmark.results.statistics import rows_of, videos_of
@@ -87,6 +87,7 @@ def _standing(name: str, results: list[Result], registry: Registry) -> Standing:
     primary = (protocol or newest).primary
     version = protocol.version if protocol else newest.provenance.protocol_version
     reasons = {each.model: reason_not_ranked(each, version, registry) for each in results}
+    reasons |= {each.model: NOT_STANDARD for each in results if primary not in each.metrics}
     current = [each for each in results if not reasons[each.model]]
     if protocol:
         usual = Counter(map(rows_of, current)).most_common(1)

@@ -18,8 +18,9 @@ def select(subject: str | None, protocol: str | None) -> list[Path]:
         raise Refusal(f"{place} holds no result; `vidbench evaluate --record` writes one")
     if subject is None:
         return paths
-    look_up(f"model with a result in {place}:", subject, {path.stem: path for path in paths})
-    return [path for path in paths if path.stem == subject]
+    model = Path(subject).name
+    look_up(f"model in {place}", model, {path.stem: path for path in paths})
+    return [path for path in paths if path.stem == model]
 
 
 def needs_no_data(path: Path) -> bool:

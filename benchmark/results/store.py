@@ -1,5 +1,6 @@
 """Run folders, and the recorded results that the leaderboard is built from."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +36,7 @@ def recorded_path(protocol: str, model: str, folder: Path = RESULTS) -> Path:
 
 
 def recorded_paths(folder: Path = RESULTS) -> list[Path]:
-    paths = (path for path in folder.glob("*/*.json") if not is_clutter(path.name))
+    paths = (path for path in folder.glob("*/*.json") if not any(map(is_clutter, path.parts[-2:])))
     return sorted(
         (path for path in paths if path.parent.name != REPRODUCTION), key=lambda path: path.parts
     )
@@ -58,4 +59,7 @@ def read_whole(path: Path) -> Result:
         raise Refusal(f"{path}: per_clip does not hold each score of each clip")
     if result.task not in TASKS or {result.primary, *result.metrics} - SCORES.keys():
         raise Refusal(f"{path} has a task or a metric that this vidbench does not know")
+    totals = (each.mean + sum(rows.scores[key]) for key, each in result.metrics.items())
+    if result.convention == STANDARD and not all(map(math.isfinite, totals)):
+        raise Refusal(f"{path} has a score that is not finite")
     return result

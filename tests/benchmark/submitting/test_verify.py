@@ -66,6 +66,7 @@ def raise_clips_and_mean(by):
         (lambda content: content["cost"].update(flops_per_clip=7), "flops_per_clip was 7"),
         (lambda content: content["per_clip"]["names"].reverse(), "the protocol's clips"),
         (lambda content: content["per_clip"]["names"].pop(), "each score of each clip"),
+        (lambda content: content["metrics"]["psnr"].update(mean="NaN"), "not finite"),
     ],
 )
 def test_an_edited_result(vidbench, change, message):
