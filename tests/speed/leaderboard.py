@@ -9,7 +9,7 @@ import numpy as np
 from benchmark.results.schema import read_result
 from benchmark.results.statistics import summarise
 from benchmark.results.store import record
-from tests.speed.commands import run
+from tests.speed.processes import run
 from tests.speed.timing import report
 from tests.support import ROOT, write_model
 
@@ -37,5 +37,8 @@ def leaderboard():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             fill()
             for figures, flags in (("no", ["--no-figures"]), ("yes", [])):
-                rows.append({"Results": name, "Figures": figures} | run(".", "leaderboard", *flags))
+                rows.append(
+                    {"Results": name, "Figures": figures}
+                    | run("leaderboard", *flags, folder=folder).cells()
+                )
     report("`vidbench leaderboard`", rows)

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from PIL import Image
-from tests.speed.processes import run
 
+from tests.speed.processes import run
 from tests.speed.timing import best_seconds, report
 from tests.support import SHARED
 
