@@ -88,7 +88,9 @@ def _section(standing: Standing, chart: Chart | None, folder: Path) -> list[str]
 
 def _lead(standing: Standing) -> str:
     protocol, first = standing.protocol, standing.rows[0].result
-    words = [f"{protocol.description}. Frames given→predicted: {protocol.cut}."] if protocol else []
+    words = (
+        [f"{protocol.description}, {protocol.cut} frames (given→predicted)."] if protocol else []
+    )
     videos = len(set(first.per_clip.videos))
     sources = f" from {videos:,} video{'s' * (videos > 1)}" if videos != first.clips else ""
     words.append(f"{first.clips:,} clips{sources}, ordered by {SCORES[standing.primary].label}.")

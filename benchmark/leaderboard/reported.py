@@ -57,8 +57,8 @@ def published(folder: Path) -> list[str]:
         groups[figure.data, figure.convention].append(cells)
     parts = [
         "## Reported, not measured",
-        "Published figures, in their authors' conventions. None was run again here. "
-        "They are for orientation, and are never ranked.",
+        "Published figures, in their authors' conventions and often at second hand. "
+        "None was run again here. They are for orientation, and are never ranked.",
     ]
     for (data, convention), rows in groups.items():
         filled = [key for key in rows[0] if any(row[key] for row in rows)]
