@@ -28,7 +28,7 @@ def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
 
     def sums(frames: slice) -> NDArray:
         parts = [sqeuclidean(x[frames, part], y[frames, part]) for part in runs(x.shape[1], run)]
-        return np.sum(parts, 0, np.float64)
+        return np.array(parts, np.float64).sum(0)
 
     share = math.ceil(max(len(x) / torch.get_num_threads(), THREAD_BYTES / x[0].nbytes))
     return torch.from_numpy(np.concatenate(in_parallel(sums, runs(len(x), share))) * unit**2)
