@@ -22,7 +22,7 @@ from benchmark.results.schema import Result, Summary
 from benchmark.results.statistics import interval, summarise
 from benchmark.tasks.task import Batch, Scored, Scorer
 
-THREADS = min(8, os.cpu_count() or 1)
+CORES = min(8, os.cpu_count() or 1)
 # The videos with the worst objects, of which pictures are kept.
 EXAMPLES = 4
 
@@ -30,8 +30,8 @@ EXAMPLES = 4
 class MaskScorer(Scorer):
     """A batch is one video. An output gives a frame's predicted labels by its index."""
 
-    def __init__(self, videos: Sequence[MaskVideo], contestants: int) -> None:
-        self.videos = videos
+    def __init__(self, videos: Sequence[MaskVideo], contestants: int, threads: int = CORES) -> None:
+        self.videos, self._threads = videos, threads
         self._digests: dict[int, bytes] = {}
         # By video: J and F, `(2, contestants, objects, frames)`.
         self._scores: dict[int, NDArray] = {}
@@ -41,17 +41,17 @@ class MaskScorer(Scorer):
         video: MaskVideo = batch.clips
         outputs = [sample for samples in batch.outputs for sample in samples]
         objects, shown = video.objects, shown_frames(video)
-        with ThreadPoolExecutor(THREADS) as pool:
-            frames = pool.map(partial(_score_frame, video, outputs, shown), video.scored)
+        with ThreadPoolExecutor(self._threads) as pool:
+            each_of = pool.map if self._threads > 1 else map
+            frames = each_of(partial(_score_frame, video, outputs, shown), video.scored)
             scores, digests, highest, small = zip(*frames, strict=True)
-        if max(highest) > objects:
-            notice(f"{video.name}: id {max(highest)} is not in the first mask, and is not scored")
         entries = len(batch.outputs), len(batch.outputs[0])
         j, f = np.stack(scores, -1).swapaxes(0, 1).reshape(2, *entries, objects, -1)
         values = {("standard", key): x for key, x in {"jf": (j + f) / 2, "j": j, "f": f}.items()}
         thumbnails = np.stack([each for each in small if each is not None], 1)
         notes = {
             "digest": np.frombuffer(video.digest(digests), np.uint8),
+            "highest id": np.array(max(highest)),
             "truth": thumbnails[0],
             "predictions": thumbnails[1 :: entries[1]],
         }
@@ -59,6 +59,9 @@ class MaskScorer(Scorer):
 
     def absorb(self, scored: Scored) -> None:
         index, notes = scored.indices[0], scored.notes
+        if (highest := notes["highest id"]) > len(scored.names):
+            name = self.videos[index].name
+            notice(f"{name}: id {highest} is not in the first mask, and is not scored")
         self._digests[index] = notes["digest"].tobytes()
         scores = np.stack([scored.values["standard", key].mean(1) for key in ("j", "f")])
         self._scores[index] = scores

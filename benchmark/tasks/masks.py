@@ -14,16 +14,15 @@ from benchmark.data.clips import Frames
 from benchmark.data.mask_source import MaskVideos, open_videos, prepare_videos
 from benchmark.errors import Refusal
 from benchmark.files.writers import Store, file_writer
-from benchmark.masks.folders import find_masks, pair_videos
 from benchmark.masks.labels import Labels
 from benchmark.masks.pictures import overlay
 from benchmark.masks.png import encode_mask
-from benchmark.masks.scorer import THREADS, MaskScorer
-from benchmark.masks.videos import FileVideo, MaskVideo, Opening
+from benchmark.masks.scorer import MaskScorer
+from benchmark.masks.videos import MaskVideo, Opening
 from benchmark.progress import progress
 from benchmark.protocols import Protocol, Split
-from benchmark.results.provenance import processor
 from benchmark.settings import ScoreSettings, Settings
+from benchmark.tasks.mask_files import score_mask_files
 from benchmark.tasks.task import Batch, Scoring, Task
 
 # Cost is measured on so many frames.
@@ -54,17 +53,7 @@ class Masks(Task):
 
     @classmethod
     def score_files(cls, protocol: Protocol | None, settings: ScoreSettings) -> Scoring:
-        if protocol:
-            truth = open_videos(
-                protocol, data=settings.data, partial=settings.partial, frames=False
-            )
-        else:
-            protocol, truth = _targets(settings.targets or Path())
-        pairs = pair_videos(settings.predictions, list(truth), settings.partial)
-        scorer = MaskScorer(truth, 1)
-        batches = (Batch([i], [truth.names[i]], truth[i], [[each]]) for i, each in pairs.items())
-        hardware = f"{processor()}, {THREADS} thread{'s' * (THREADS > 1)}"
-        return Scoring(protocol, truth, len(pairs), scorer, map(scorer.score, batches), hardware)
+        return score_mask_files(protocol, settings)
 
     def scorer(
         self, clips: Any, contestants: list[str], outputs: int, settings: Settings, device: Any
@@ -116,25 +105,6 @@ class Masks(Task):
 
         with _mask_files(path) as store:
             yield write
-
-
-def _targets(path: Path) -> tuple[Protocol, MaskVideos]:
-    videos = [FileVideo(name, masks) for name, masks in find_masks(path).items()]
-    protocol = Protocol(
-        name="targets",
-        description=path.name,
-        source="",
-        context=1,
-        steps=0,
-        channels=3,
-        height=0,
-        width=0,
-        clips=len(videos),
-        weights="natural",
-        task="masks",
-        primary="jf",
-    )
-    return protocol, MaskVideos(videos, path, frames=False)
 
 
 def _mask_files(path: Path) -> AbstractContextManager[Store]:

@@ -65,9 +65,9 @@ def _scaling(folder):
     rows = []
     for copies in (1, 5):
         for copy in range(copies):
-            for video in (folder / "osvos").iterdir():
+            for video in filter(Path.is_dir, (folder / "osvos").iterdir()):
                 for side, source in (("p", video), ("t", TRUTH / video.name)):
                     shutil.copytree(source, folder / f"{side}{copies}/{video.name}-{copy}")
         flags = "--predictions", f"p{copies}", "--targets", f"t{copies}", "--task", "masks"
-        rows.append({"Videos": 20 * copies} | run("score", *flags, folder=folder).cells())
+        rows.append({"Videos": str(20 * copies)} | run("score", *flags, folder=folder).cells())
     report("`vidbench score` on masks of 854x480", rows)

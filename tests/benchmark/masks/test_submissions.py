@@ -1,5 +1,6 @@
 """Scoring masks as people keep and submit them."""
 
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from PIL import Image
 
 import benchmark
+from benchmark.tasks import mask_files
 from tests.masks import indexed, sliding, write_masks
 from tests.support import ROOT
 
@@ -172,7 +174,25 @@ def test_a_run_loads_no_slow_library_and_leaves_pictures():
     assert (np.asarray(Image.open(folder / "curves.png")) == (0, 0x72, 0xB2)).all(-1).any()
 
 
-def test_memory_does_not_grow_with_the_videos():
+@pytest.mark.parametrize("archive", ["zip", "gztar"])
+def test_processes_and_threads_give_one_result(monkeypatch, archive):
+    write_masks("truth", {str(index): sliding(9) for index in range(6)})
+    write_masks("predicted", {str(index): sliding(9, 2, index) for index in range(6)})
+    truth, predicted = (shutil.make_archive(each, archive, each) for each in ("truth", "predicted"))
+    monkeypatch.setattr(mask_files, "CORES", 3)
+    results = []
+    for forks in (True, False):
+        monkeypatch.setattr(mask_files, "_can_fork", lambda forks=forks: forks)
+        results.append(benchmark.score(predicted, targets=truth, task="masks"))
+    assert results[0].metrics == results[1].metrics
+    assert results[0].provenance.data_sha256 == results[1].provenance.data_sha256
+    expected = [(12 - shift) / (12 + shift) for shift in range(6)]
+    assert results[0].per_clip.scores["j"][::2] == pytest.approx(expected)
+    assert not multiprocessing.active_children()
+
+
+def test_memory_does_not_grow_with_the_videos(monkeypatch):
+    monkeypatch.setattr(mask_files, "CORES", 1)
     video = sliding(8).repeat(6, 1).repeat(6, 2)
     peaks = []
     for count in (6, 6, 30):
