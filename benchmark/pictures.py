@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
 from benchmark.data.clips import Frames
+from benchmark.plots import draw_plot
 from benchmark.results.schema import Result
 from benchmark.scores import SCORES
 from benchmark.sheets import Row, draw_sheet
@@ -45,8 +44,9 @@ class Example:
         return [moments[index] for index in np.argsort(self.times)]
 
     def error(self, step: int) -> Frames:
-        size = np.abs(self.truth[step].astype(np.int16) - self.prediction[step]).mean(0) / 255
-        return colormaps["inferno"](size, bytes=True)[..., :3].transpose(2, 0, 1)
+        size = np.abs(self.truth[step].astype(np.int16) - self.prediction[step]).mean(0)
+        coloured = cv2.applyColorMap(size.astype(np.uint8), cv2.COLORMAP_INFERNO)
+        return coloured.transpose(2, 0, 1)[::-1].astype(np.uint8, copy=False)
 
 
 def draw_frames(examples: list[Example], path: Path) -> None:
@@ -80,22 +80,13 @@ def draw_animation(examples: list[Example], path: Path) -> None:
 
 
 def draw_curves(result: Result, path: Path) -> None:
-    """Each score against the step or, where a clip has just one, how it is spread over clips."""
-    keys = [key for key in result.metrics if key != "mse" or "mse_sum" not in result.metrics]
-    figure = Figure(figsize=(3.2 * max(len(keys), 2), 3.2))
-    figure.subplots_adjust(0.07, 0.16, 0.98, 0.78, wspace=0.35)
-    title = f"{result.model} on {result.protocol}, {result.convention} scores"
-    figure.suptitle(title, parse_math=False)
-    for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
-        score, steps = SCORES[key], result.metrics[key].per_step
-        if len(steps) > 1:
-            axes.plot(np.arange(1, len(steps) + 1), np.array(steps) * score.scale, marker=".")
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.set(title=score.heading, xlabel="scored frame")
-        else:
-            values = np.array(result.per_clip.scores[key]) * score.scale
-            axes.hist(values[np.isfinite(values)], "sqrt", edgecolor="white")
-            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.set(title=f"Clips by {score.heading}")
-        axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=100)
+    """Each score against the step or, where a clip has just one, for the clips in its order."""
+    plots = []
+    for key, summary in result.metrics.items():
+        if key != "mse" or "mse_sum" not in result.metrics:
+            score, by_step = SCORES[key], len(summary.per_step) > 1
+            values = summary.per_step if by_step else sorted(result.per_clip.scores[key])
+            curve = range(1, len(values) + 1), np.multiply(values, score.scale)
+            across = "scored frame" if by_step else "clips, sorted"
+            plots.append(draw_plot(score.scaled_label, across, {"": curve}))
+    Image.fromarray(np.hstack(plots)).save(path, compress_level=3)

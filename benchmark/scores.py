@@ -16,9 +16,12 @@ class Score:
     smallest_side: int = 1
 
     @property
+    def scaled_label(self) -> str:
+        return f"{self.label} x{self.scale}" if self.scale > 1 else self.label
+
+    @property
     def heading(self) -> str:
-        scale = f" x{self.scale}" if self.scale > 1 else ""
-        return f"{self.label}{scale} {'↑' if self.higher_is_better else '↓'}"
+        return f"{self.scaled_label} {'↑' if self.higher_is_better else '↓'}"
 
     def show(self, value: float) -> str:
         return f"{value * self.scale:,.{self.decimals}f}"

@@ -54,7 +54,7 @@ def _table(results: list[Result]) -> str:
     for key, figure in product(("j", "f"), ("recall", "decay")):
         if key in results[0].metrics:
             cells = [SCORES[key].show(getattr(each.metrics[key], figure)) for each in results]
-            rows.append([f"{SCORES[key].label} {figure} x{SCORES[key].scale}", *cells])
+            rows.append([f"{SCORES[key].scaled_label}, {figure}", *cells])
     costs = [cost_cells(result.cost) for result in results if result.cost != Cost()]
     cost_rows = [[label, *(cost[label] for cost in costs)] for label in costs[0]] if costs else []
     if len(results) <= MOST_COLUMNS:
