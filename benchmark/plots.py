@@ -1,6 +1,7 @@
 """The line plots of a run folder. Importing matplotlib would add a third to a short run."""
 
 import math
+from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
@@ -29,7 +30,7 @@ def _ticks(low: float, high: float, finest: float = 0) -> NDArray:
 def draw_plot(
     title: str,
     across: str,
-    curves: dict[str, Curve],
+    curves: Mapping[str, Curve],
     width: int = 240,
     span: tuple[float, float] | None = None,
 ) -> Image.Image:

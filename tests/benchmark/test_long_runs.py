@@ -14,6 +14,7 @@ import torch
 
 import benchmark
 from benchmark.results.schema import read_result
+from benchmark.storage import content_digest
 from tests.support import QUICK, write_model, write_protocol
 
 # It is stochastic, overshoots, logs the clips that it sees, and stops as its environment says.
@@ -117,6 +118,23 @@ def test_changed_data_bars_resuming(vidbench, monkeypatch, unbroken):
     frames = Path("own-videos/video2")
     (frames / "007.png").write_bytes((frames / "006.png").read_bytes())
     assert vidbench(*flags, "--resume", folder).refused("a change of the data")
+
+
+def test_a_run_on_masks_resumes_at_its_next_video(vidbench, monkeypatch):
+    shaken = "return [steps[0].roll(int(torch.randint(9, ())), 0) for _ in context]"
+    manifest = write_model("noisy", MODEL.rpartition("return")[0] + shaken) / "model.toml"
+    manifest.write_text(manifest.read_text().replace("prediction", "masks"))
+    flags = "evaluate", "--model", "noisy", "--limit", 5, "--save-predictions"
+    vidbench(*flags, "unbroken", "--out", "whole")
+    stopped = stopped_run(vidbench, monkeypatch, *flags, "saved")
+    assert vidbench(*flags, "saved", "--resume", stopped).status == 0
+    for ours, whole in (
+        (next(Path("runs").iterdir()), next(Path("whole").iterdir())),
+        ("saved", "unbroken"),
+    ):
+        Path(ours, "result.json").unlink(missing_ok=True)
+        Path(whole, "result.json").unlink(missing_ok=True)
+        assert content_digest(Path(ours)) == content_digest(Path(whole))
 
 
 def torchrun(*arguments, **environment):
