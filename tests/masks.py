@@ -7,6 +7,8 @@ from PIL import Image
 from scipy.ndimage import binary_dilation
 
 from benchmark.masks.png import PALETTE
+from benchmark.models.registry import find_model
+from benchmark.models.weights import choose_weights
 
 
 def indexed(labels):
@@ -30,6 +32,18 @@ def sliding(frames=5, objects=2, start=0):
     for time, index in np.ndindex(frames, objects):
         labels[time, 12 * index + 2 :][:8, start + time + 3 :][:, :12] = index + 1
     return labels
+
+
+def small_sam2():
+    """The real weights, on small frames and with a short memory."""
+    from transformers import Sam2VideoConfig, Sam2VideoModel
+
+    folder = choose_weights(find_model("sam2"), "default").locate()
+    config = Sam2VideoConfig.from_pretrained(folder)
+    config.image_size = config.prompt_encoder_config.image_size = 64
+    config.vision_config.backbone_feature_sizes = [[16, 16], [8, 8], [4, 4]]
+    config.memory_attention_rope_feat_sizes, config.max_object_pointers_in_encoder = [4, 4], 8
+    return Sam2VideoModel.from_pretrained(folder, config=config)
 
 
 def plain_j_and_f(predicted, true):

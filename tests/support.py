@@ -1,6 +1,7 @@
 """Helpers that tests and benchmarks share."""
 
 import json
+import re
 import textwrap
 import threading
 from contextlib import contextmanager
@@ -96,6 +97,12 @@ def write_protocol(name="own", videos=3, extra=""):
     path = Path(f"{name}.toml")
     path.write_text(f'data = "{name}-videos"\ncontext = 2\nsteps = 2\nsize = [16, 24]\n{extra}')
     return path
+
+
+def blocks(page, language):
+    """The fenced code of a page of the docs."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
 def means(result):

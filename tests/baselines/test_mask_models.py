@@ -12,11 +12,10 @@ from baselines.dino_propagation.propagation import Matching, propagate
 from benchmark.hub import HubReference
 from benchmark.masks.measures import j_and_f
 from benchmark.results.schema import read_result
-from tests.masks import sliding
+from tests.masks import sliding, small_sam2
 from tests.support import ROOT
 
 DINO = "hf://facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
-SAM = "hf://facebook/sam2.1-hiera-tiny@de431c4043854a71d8101e17995dfe596bf101a5"
 MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
@@ -73,17 +72,11 @@ def test_dino_propagation_follows_two_objects_from_any_given_frame():
 
 @torch.no_grad()
 def test_sam2_forgets_only_what_the_library_would_not_read():
-    from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
+    from transformers import Sam2VideoInferenceSession
 
     from baselines.sam2.model import Sam2
 
-    # The real weights, on small frames and with a short memory.
-    folder = HubReference.parse(SAM).fetch()
-    config = Sam2VideoConfig.from_pretrained(folder)
-    config.image_size = config.prompt_encoder_config.image_size = 64
-    config.vision_config.backbone_feature_sizes = [[16, 16], [8, 8], [4, 4]]
-    config.memory_attention_rope_feat_sizes, config.max_object_pointers_in_encoder = [4, 4], 8
-    network = Sam2VideoModel.from_pretrained(folder, config=config)
+    network = small_sam2()
     labels = F.pad(torch.from_numpy(sliding(11)).long(), (8, 8, 12, 12)) * 2
     frames = torch.stack([labels == 2, labels == 4, labels == 0], 1).float()
 

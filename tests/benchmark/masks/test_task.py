@@ -12,8 +12,7 @@ from PIL import Image
 import benchmark
 from benchmark.errors import Refusal
 from tests.masks import sliding, write_masks
-from tests.support import write_folders, write_video
-from tests.test_docs import blocks
+from tests.support import blocks, write_folders, write_video
 
 LABELS = sliding(6)
 FRAMES = np.stack([LABELS * 100, LABELS * 50, LABELS * 0], 1)

@@ -6,20 +6,21 @@ from pathlib import Path
 import pytest
 
 import benchmark
-from tests.support import ROOT, noisy_pair, write_folders
+from tests.support import ROOT, blocks, noisy_pair, write_folders
 
-PAGES = [ROOT / "README.md", ROOT / "results/LEADERBOARD.md", *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+PAGES = [ROOT / "README.md", *ROOT.glob("results/*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for link in re.findall(r"\]\((?!http)([^)]+)", page.read_text(encoding="utf-8")):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in slugs, link
 
 
 def test_the_example_model():
@@ -33,10 +34,12 @@ def test_the_example_model():
     assert faded.metrics["mse"].mean < copied.metrics["mse"].mean
 
 
-def test_the_example_protocol():
+def test_the_example_protocols():
     write_folders("videos", noisy_pair((1, 24, 3, 30, 40))[0])
     Path("my.toml").write_text(blocks("data.md", "toml")[0])
     assert benchmark.evaluate("copy_last", "my.toml", metrics="mse").per_clip.frames == [8, 8]
+    Path("my.toml").write_text(blocks("interpolation.md", "toml")[0])
+    assert benchmark.evaluate("blend", "my.toml", metrics="mse").per_clip.frames == [4] * 3
 
 
 def test_the_python_examples():
