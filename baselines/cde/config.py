@@ -77,7 +77,7 @@ class InterpolatorConfig(CdeConfig):
 class GuideConfig(Declaration):
     # The blocks of DINOv2-small that are run, and about how many patches a frame is cut into.
     depth: int = Field(8, ge=1, le=12)
-    patches: PositiveInt = 1600
+    patches: PositiveInt = 1300
     matching: Matching = Matching()
 
 

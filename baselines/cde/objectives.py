@@ -17,7 +17,7 @@ from baselines.training.augmentation import beside, flipped
 from baselines.training.mask_batches import MaskBatches, MaskClips, Place, played
 from baselines.training.objective import BaseObjective, Terms, charbonnier
 from baselines.training.recipe import Stage
-from baselines.training.timed_batches import TimedClips, resized
+from baselines.training.timed_batches import TimedClips, shrunk
 from benchmark.masks.videos import ArrayVideo
 from benchmark.metrics import psnr
 from benchmark.protocols import Protocol
@@ -52,10 +52,10 @@ class Interpolation(BaseObjective):
         yield terms
 
     def validate(self, clips: TimedClips) -> float:
-        """A stage that trains on pairs is also validated on small motion between two frames."""
+        """A stage that shrinks its videos is also validated on small motion between two frames."""
         trials = [clips]
-        if self.stage.crop and any(len(gaps) == 1 for gaps in self.stage.gaps):
-            trials.append(_small_triplets(clips))
+        if (shrink := max(self.stage.shrinks)) > 1:
+            trials.append(_small_triplets(clips, shrink))
         scores = [psnr(self.model(*each[:3]).clamp(0, 1), each.targets).mean() for each in trials]
         return torch.stack(scores).mean().item()
 
@@ -70,11 +70,10 @@ def _coarse(triplets: Tensor, motions: list[Tensor], share: Tensor) -> Tensor:
     return torch.stack(errors).mean()
 
 
-def _small_triplets(clips: TimedClips) -> TimedClips:
-    """Every three consecutive frames, at half the size."""
+def _small_triplets(clips: TimedClips, shrink: float) -> TimedClips:
+    """Every three consecutive frames, made smaller."""
     order = torch.cat([clips.times, clips.queries], 1).argsort(1)
-    frames = torch.cat([clips.frames, clips.targets], 1)
-    frames = resized(frames, (frames.shape[-2] // 2, frames.shape[-1] // 2))
+    frames = shrunk(torch.cat([clips.frames, clips.targets], 1), shrink)
     triplets = order.unfold(1, 3, 1)[..., [0, 2, 1]]
     chosen = frames[torch.arange(len(order))[:, None, None], triplets].flatten(0, 1)
     return TimedClips.split(chosen, torch.tensor([0.0, 2, 1]).expand(len(chosen), 3), 2)

@@ -118,8 +118,8 @@ class Trainer:
             for optimiser, stored in zip(self._all_optimisers(), saved["optimisers"], strict=True):
                 optimiser.load_state_dict(stored)
         interval = math.ceil(stage.steps / stage.validations)
-        # Steps differ in size with their gaps, so one of each kind is counted.
-        counted_steps = min(len(stage.gaps), stage.steps)
+        # Steps differ in size with their gaps and shrinks, so one of each kind is counted.
+        counted_steps = min(math.lcm(len(stage.gaps), len(stage.shrinks)), stage.steps)
         last_save = start = time.monotonic()
         objective.prepare(self.batches)
         drawn = (self._draw(objective, step) for step in range(state.step, stage.steps))

@@ -46,8 +46,8 @@ class Stage(Declaration):
     # At most this many of the frames between are scored, and the given ones only on request.
     queries: PositiveInt | None = None
     score_given: bool = False
-    # The crop is shrunk from a window up to this many times as large.
-    shrink: float = Field(1.0, ge=1)
+    # Steps shrink the videos by these factors in turn. The crop narrows to what is left of them.
+    shrinks: list[Annotated[float, Field(ge=1)]] = Field([1.0], min_length=1)
     # The share of the clips that may be frozen, set drifting and laid over each other.
     collage: float = Field(0.0, ge=0, le=1)
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import RandomState
+from numpy.typing import NDArray
 from torch import Tensor
 
 from baselines.training.augmentation import collaged, draw_flips, flipped, repainted
 from baselines.training.batches import ClipBatches
 from baselines.training.recipe import Stage
 from benchmark.data.clips import ClipSet, Frames
-from benchmark.errors import Refusal
 
 
 class TimedClips(NamedTuple):
@@ -35,7 +36,7 @@ class RandomCrops:
     """Training sequences, seen through a window that moves at every read."""
 
     whole: ClipSet
-    size: tuple[int, int]
+    size: NDArray
     random: RandomState
 
     def __post_init__(self) -> None:
@@ -44,17 +45,18 @@ class RandomCrops:
 
     def frames(self, index: int) -> Frames:
         frames, (height, width) = self.whole.frames(index), self.size
-        spare = np.subtract(frames.shape[2:], self.size)
-        if spare.min() < 0:
-            raise Refusal(f"crop times shrink is {width}x{height}, more than {self.names[index]}")
-        top, left = self.random.randint(spare + 1)
+        top, left = self.random.randint(frames.shape[2:] - self.size + 1)
         return frames[..., top : top + height, left : left + width]
 
 
 class TimedBatches(ClipBatches):
     own_keys = frozenset(
-        {"gaps", "queries", "score_given", "crop", "shrink", "reversal", "collage"}
+        {"gaps", "queries", "score_given", "crop", "shrinks", "reversal", "collage"}
     )
+
+    @cached_property
+    def _smallest(self) -> NDArray:
+        return np.min(self._train.shapes, 0)[2:]
 
     def draw(
         self, stage: Stage, frames: int, step: int, random: RandomState
@@ -64,9 +66,9 @@ class TimedBatches(ClipBatches):
         asked = window if stage.score_given else np.setdiff1d(window, given)
         times = np.concat([given, np.sort(random.permutation(asked)[: stage.queries])])
         sequences: ClipSet = self._train
+        shrink = stage.shrinks[step % len(stage.shrinks)]
         if stage.crop:
-            shrink = random.uniform(1, stage.shrink)
-            size = round(stage.crop[0] * shrink), round(stage.crop[1] * shrink)
+            size = np.minimum(np.multiply(stage.crop, shrink).round(), self._smallest).astype(int)
             sequences = RandomCrops(sequences, size, random)
         windows = self._source.draw(sequences, stage.batch, len(window), random)
         backwards = stage.reversal & (random.random_sample((stage.batch, 1)) < 0.5)
@@ -75,8 +77,8 @@ class TimedBatches(ClipBatches):
 
         def finish() -> TimedClips:
             pixels = flipped(self._sent(clips), draw_flips(stage, random)) / 255
-            if stage.crop:
-                pixels = resized(pixels, stage.crop)
+            if shrink > 1:
+                pixels = shrunk(pixels, shrink)
             if stage.collage:
                 pixels = collaged(pixels, times, stage.collage, random)
             every = torch.from_numpy(times).float().expand(stage.batch, -1)
@@ -90,6 +92,7 @@ class TimedBatches(ClipBatches):
         return TimedClips.split(clips, times.float(), self.protocol.context)
 
 
-def resized(clips: Tensor, size: tuple[int, int]) -> Tensor:
+def shrunk(clips: Tensor, factor: float) -> Tensor:
+    size = [round(each / factor) for each in clips.shape[-2:]]
     frames = F.interpolate(clips.flatten(0, 1), size, mode="bicubic", antialias=True)
     return frames.clamp_(0, 1).unflatten(0, clips.shape[:2])
