@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from baselines.dino_propagation.propagation import Matching
 from benchmark.declarations import Declaration
@@ -31,6 +31,9 @@ class CdeConfig(Declaration):
     field_widths: tuple[PositiveInt, ...] = ()
     # Whether the official field reads the path's value, besides its slope.
     field_reads_value: bool = False
+    # The gated field's first response to the path. Natural frames differ so little that, at 1, a
+    # decoder that sees only the state takes thousands of steps to learn anything.
+    path_gain: PositiveFloat = 1.0
     path: PathKind = "hermite"
     time_channel: bool = True
     time_unit: Literal["mean_gap", "frame"] = "mean_gap"
