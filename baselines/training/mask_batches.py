@@ -66,7 +66,7 @@ class MaskBatches(Batches):
     def _read(
         self, split: Split, data: Path | None, partial: bool
     ) -> tuple[list[ArrayVideo], list[str]]:
-        data = data or prepare_videos(self.protocol, split, None, partial).data
+        data = data or prepare_videos(self.protocol, split, None, partial).folder
         videos = open_videos(self.protocol, split, data, partial=partial)
         return [_decoded(video) for video in videos], videos.missing
 
