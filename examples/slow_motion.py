@@ -41,7 +41,7 @@ def write_video(frames: Iterator[Tensor], path: Path, like: Path) -> None:
             even = F.pad(frame, (0, frame.shape[2] % 2, 0, frame.shape[1] % 2), "replicate")
             if index == 0:
                 stream.height, stream.width = even.shape[1:]
-            levels = (255 * even.clamp(0, 1)).round().byte().expand(3, -1, -1).permute(1, 2, 0)
+            levels = (255 * even).round().byte().expand(3, -1, -1).permute(1, 2, 0)
             video.mux(stream.encode(av.VideoFrame.from_ndarray(levels.contiguous().cpu().numpy())))
         video.mux(stream.encode())
 
@@ -58,7 +58,9 @@ def main(
     require_new(out)
     interpolate = benchmark.load_model(model, weights="natural", device=device)
     decoded = read_video(video.open("rb"), video)
-    frames = slowed((torch.tensor(x.copy(), device=device) / 255 for x in decoded), interpolate, factor)
+    frames = slowed(
+        (torch.tensor(x.copy(), device=device) / 255 for x in decoded), interpolate, factor
+    )
     with staged(out) as scratch, blaming(f"{out} could not be made"):
         write_video(chain([next(frames)], frames), scratch, video)
     print(out)

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from baselines.cde.config import GuideConfig
 from baselines.dino_propagation.encoder import grid_for, load_encoder
@@ -13,10 +13,11 @@ ENCODER = "hf://facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056/m
 RIDGE = 0.1
 
 
-class Guide:
-    def __init__(self, config: GuideConfig, device: torch.device) -> None:
+class Guide(nn.Module):
+    def __init__(self, config: GuideConfig) -> None:
+        super().__init__()
         self.config = config
-        self.encoder = load_encoder(HubReference.parse(ENCODER).fetch(), config.depth).to(device)
+        self.encoder = load_encoder(HubReference.parse(ENCODER).fetch(), config.depth)
 
     def features(self, frames: Tensor) -> Tensor:
         """`(T, h, w, C)`, of unit length, for frames `(T, C, H, W)`."""

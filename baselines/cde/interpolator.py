@@ -36,7 +36,7 @@ class Interpolator(CdeNetwork):
         together = max(1, PIXELS_AT_ONCE // (clips * height * width))
         parts = (plan.part(slice(k, k + together)) for k in range(0, queries.shape[1], together))
         decoded = torch.cat([self.decode(frames, knots, marched, part)[0] for part in parts], 1)
-        decoded = decoded[..., :height, :width]
+        decoded = decoded[..., :height, :width].clamp(0, 1)
         return decoded if channels == self.config.channels else decoded.mean(2, keepdim=True)
 
     def states(self, frames: Tensor, times: Tensor, queries: Tensor) -> Pyramid:

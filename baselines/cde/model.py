@@ -20,7 +20,8 @@ def build_interpolator(name: str, setup: Setup) -> Interpolator:
 
 def build_masks(setup: Setup) -> Streaming:
     setup.check_options()
-    return Streaming(ready(load_checkpoint(Tracker, required_weights(setup)), setup), setup.device)
+    model = ready(load_checkpoint(Tracker, required_weights(setup)), setup)
+    return Streaming(model).to(setup.device)
 
 
 build_interp, build_warp = (

@@ -56,7 +56,7 @@ class Interpolation(BaseObjective):
         trials = [clips]
         if (shrink := max(self.stage.shrinks)) > 1:
             trials.append(_small_triplets(clips, shrink))
-        scores = [psnr(self.model(*each[:3]).clamp(0, 1), each.targets).mean() for each in trials]
+        scores = [psnr(self.model(*each[:3]), each.targets).mean() for each in trials]
         return torch.stack(scores).mean().item()
 
 
@@ -107,7 +107,7 @@ class Tracking(BaseObjective):
             return
         if not batches.train[0].annotated:
             raise ValueError("a guide needs whole videos, and these clips are generated")
-        guide = Guide(self.model.config.guide, batches.device)
+        guide = Guide(self.model.config.guide).to(batches.device)
         for video in batches.train + batches.held_out:
             frames = torch.tensor(video.all_frames, device=batches.device)
             with torch.autocast(frames.device.type, torch.bfloat16, frames.is_cuda):

@@ -33,10 +33,10 @@ class Group:
 
 
 class Streaming(nn.Module):
-    def __init__(self, model: Tracker, device: torch.device) -> None:
+    def __init__(self, model: Tracker) -> None:
         super().__init__()
         self.model = model
-        self.guide = Guide(model.config.guide, device) if model.config.guide else None
+        self.guide = Guide(model.config.guide) if model.config.guide else None
 
     @torch.no_grad()
     def forward(self, frames: Iterable[Tensor], given: Mapping[int, Tensor]) -> Iterator[Tensor]:

@@ -47,6 +47,8 @@ class State:
     stage: int = 0
     step: int = 0
     seconds: float = 0.0
+    # Each kind that the run has been on, since it may be resumed elsewhere.
+    hardware: list[str] = field(default_factory=list)
     flops_per_step: dict[int, int | None] = field(default_factory=dict)
     best: dict[str, Any] = field(default_factory=dict)
     picked: list[dict[str, float]] = field(default_factory=list)
@@ -101,6 +103,8 @@ class Trainer:
     def run(self) -> Path:
         """Train, or go on training, and return the checkpoint."""
         saved = self._load()
+        here = describe_hardware(self.accelerator.device)
+        self.state.hardware += [here] * (here not in self.state.hardware)
         while self.state.stage < len(self.objectives):
             self._run_stage(self.objectives[self.state.stage], saved)
             saved = None
@@ -271,7 +275,7 @@ class Trainer:
             "steps": sum(stage.steps for stage in stages),
             "flops": None if None in per_step else flops * self.accelerator.num_processes,
             "seconds": round(state.seconds),
-            "hardware": describe_hardware(self.accelerator.device),
+            "hardware": "; then ".join(state.hardware),
             "missing_data": self.batches.missing,
             "picked": state.picked,
             "versions": {"vidbench": __version__, "torch": str(torch.__version__)},

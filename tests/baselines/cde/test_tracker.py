@@ -6,8 +6,6 @@ import torch
 from baselines.cde.streaming import Streaming
 from baselines.cde.tracker import Tracker, with_others
 
-CPU = torch.device("cpu")
-
 
 def video(length, size=(13, 18)):
     return torch.rand(length, 3, *size, generator=torch.Generator().manual_seed(1))
@@ -44,7 +42,7 @@ def test_frame_by_frame_equals_all_at_once(untrained, variant):
 def test_any_ids_in_any_number_go_to_the_highest_logit(untrained):
     model, frames, ids = untrained(Tracker), video(4), [3, 7, 9, 40, 200]
     labels = labels_of(*ids)
-    first, *later = Streaming(model, CPU)(frames, {0: labels})
+    first, *later = Streaming(model)(frames, {0: labels})
     logits = logits_of(model, frames, labels, ids, 1)
     expected = torch.tensor(ids)[logits.argmax(0)] * (logits.amax(0) > 0)
     assert torch.equal(first, labels)
@@ -53,7 +51,7 @@ def test_any_ids_in_any_number_go_to_the_highest_logit(untrained):
 
 
 def test_a_late_object_is_followed_from_its_frame_and_one_given_again_starts_afresh(untrained):
-    model, frames = Streaming(untrained(Tracker), CPU), video(7)
+    model, frames = Streaming(untrained(Tracker)), video(7)
     late = torch.stack(list(model(frames, {1: labels_of(1), 3: labels_of(0, 0, 2)})))
     assert not late[0].any()
     assert [bool((each == 2).any()) for each in late] == [False] * 3 + [True] * 4
@@ -64,7 +62,7 @@ def test_a_late_object_is_followed_from_its_frame_and_one_given_again_starts_afr
 
 
 def test_an_empty_first_mask_gives_empty_masks(untrained):
-    masks = Streaming(untrained(Tracker), CPU)(video(3), {0: labels_of()})
+    masks = Streaming(untrained(Tracker))(video(3), {0: labels_of()})
     assert torch.equal(torch.stack(list(masks)), torch.zeros(3, 13, 18, dtype=torch.int64))
 
 
@@ -76,7 +74,7 @@ def test_it_reads_no_frame_ahead_and_holds_no_more_as_the_video_goes_on(untraine
             read.append(None)
             yield video(1)[0]
 
-    masks = Streaming(untrained(Tracker), CPU)(frames(), {0: labels_of(1, 2)})
+    masks = Streaming(untrained(Tracker))(frames(), {0: labels_of(1, 2)})
     for count, _ in zip(range(1, 31), masks, strict=False):
         assert len(read) == count
         if count in (5, 30):

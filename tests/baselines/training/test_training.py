@@ -12,6 +12,7 @@ import benchmark
 from baselines.checkpoint import read_header
 from baselines.training.families import ARCHITECTURES
 from baselines.training.loop import Trainer
+from baselines.training.objective import PIXEL_LOSSES
 from baselines.training.optimisers import Muon, rate_share
 from baselines.training.recipe import Stage, load_recipe, shipped_recipes
 from benchmark import Refusal
@@ -143,6 +144,14 @@ def test_the_checkpoint_is_the_best_and_not_the_last(data, monkeypatch):
     ]
 
 
+def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(data, monkeypatch):
+    factors = iter([1, torch.nan, 1])
+    monkeypatch.setitem(PIXEL_LOSSES, "l2", lambda x, _: x.mean() * next(factors))
+    with pytest.raises(Refusal, match="not finite at step 1"):
+        train("convlstm-mmnist-paper", data, SMALL["convlstm"] | {"stages.0.validations": 1}, 3)
+    assert not Path("run/state.pt").exists()
+
+
 def command(name, data, changes, *flags):
     settings = [
         word for key, value in (FEW | changes).items() for word in ("--set", f"{key}={value}")
@@ -213,6 +222,8 @@ def test_two_processes_step_on_the_mean_of_their_gradients(data):
         ({"stages.5.rate": 1}, "not a key"),
         ({"config.transformer.heads": 5}, "do not divide"),
         ({"protocol": "bair"}, "does not fit"),
+        ({"protocol": "mmnist-interp"}, "vptr does prediction"),
+        ({"stages.1.crop": [8, 8]}, "does not use the key crop"),
     ],
 )
 def test_a_mistake_in_a_recipe_is_found_before_training(changes, message):
