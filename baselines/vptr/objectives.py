@@ -60,10 +60,13 @@ class Reconstruction(Objective):
 
 
 class TeacherForcing(Objective):
-    """Stage two: the Transformer reads true latents, and its outputs are scored as pixels."""
+    """Stage two: the Transformer reads true latents, and its outputs are scored as pixels.
+
+    A weight on `reconstruction` makes it both stages at once, for an untrained autoencoder.
+    """
 
     model: Vptr
-    own_losses = ("contrastive",)
+    own_losses = ("contrastive", "reconstruction")
 
     def __init__(self, model: Vptr, stage: Stage, protocol: Protocol) -> None:
         super().__init__(model, stage, protocol)
@@ -73,13 +76,24 @@ class TeacherForcing(Objective):
 
     def updates(self, clips: Tensor, step: int) -> Iterator[Terms]:
         coder, transformer = self.model.autoencoder, self.model.transformer
+        config, losses = transformer.config, self.stage.losses
+        coder.train("reconstruction" in losses)
         frames = coder.normalise(clips)
-        given = transformer.config.past if transformer.config.variant == "nar" else -1
-        predicted = transformer(coder.encode(frames[:, :given]))
-        targets = frames[:, -predicted.shape[1] :]
-        terms = self.pixel_losses(coder.decode(predicted), targets)
-        if weight := self.stage.losses.get("contrastive"):
-            pair = predicted, coder.encode(targets)
+        given = config.past if config.variant == "nar" else -1
+        needs_future = losses.keys() & self.own_losses
+        latents = coder.encode(frames if needs_future else frames[:, :given])
+        predicted = transformer(latents[:, :given] if needs_future else latents)
+        count = predicted.shape[1]
+        targets, true = frames[:, -count:], latents[:, -count:]
+        if weight := losses.get("reconstruction"):
+            # In one pass, so that the batch statistics are those of both.
+            decoded, reconstructed = coder.decode(torch.cat([predicted, true])).chunk(2)
+            terms = self.pixel_losses(decoded, targets)
+            terms["reconstruction"] = weight * F.mse_loss(reconstructed, targets)
+        else:
+            terms = self.pixel_losses(coder.decode(predicted), targets)
+        if weight := losses.get("contrastive"):
+            pair = predicted, true
             projected = (transformer.projector(each.permute(0, 1, 3, 4, 2)) for each in pair)
             terms["contrastive"] = weight * contrastive(*projected)
         yield terms

@@ -75,6 +75,8 @@ def given_files(line):
         Path(found[1]).unlink(missing_ok=True)
         model = "blend" if "interp" in found[2] else "copy_last"
         benchmark.evaluate(model, limit=2, metrics="mse", save_predictions=found[1])
+    elif line == "nox -s reproduce":
+        shutil.copytree(ROOT / "results", "results", dirs_exist_ok=True)
     elif "nox -s leaderboard" in line:
         Path("results").mkdir()
         shutil.copytree(ROOT / "results/kth-mini", "results/kth-mini")

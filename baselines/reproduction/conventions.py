@@ -1,0 +1,74 @@
+"""The cost of conventions: the same predictions under each code base's metrics."""
+
+from collections import defaultdict
+from itertools import combinations
+
+from baselines.reproduction.lab import Lab, Measurement
+from baselines.reproduction.verdicts import signed
+from benchmark.conventions import STANDARD
+from benchmark.leaderboard.tables import Cells, markdown
+from benchmark.scores import SCORES
+
+ON_KTH = ("vptr_nar", "vptr_far", "simvp", "flow_extrapolate", "copy_last")
+MODELS = {"mmnist": (*ON_KTH, "vptr_par", "convlstm"), "kth": ON_KTH}
+INTRODUCTION = """\
+The shipped models' predictions, scored as each code base scores them; \
+[the docs](../docs/metrics.md) define the conventions. Columns are in the standard order. *Move* \
+is the largest change from the standard score. *Order* counts the pairs of models that change \
+places, however close they are. `simvp`'s PSNR stands out because that code squares errors in \
+8 bits, where they wrap around."""
+ABOUT_LPIPS = """\
+LPIPS expects pixels from -1 to 1. PredRNN's code hands it 0 to 1, and VPTR's its normalised \
+frames, which on KTH span -0.22 to 0.14. Every row here uses the VGG network. PredRNN uses \
+AlexNet, whose weights were out of reach, and VPTR does not name its network."""
+
+
+def lpips_on_kth(lab: Lab) -> Measurement:
+    protocol = lab.scale.protocols["kth"]
+    return lab.measure("conventions", *ON_KTH, protocol=protocol, metrics="lpips_vgg")
+
+
+def swapped_pairs(standard: dict[str, float], other: dict[str, float]) -> int:
+    return sum(
+        (standard[a] - standard[b]) * (other[a] - other[b]) < 0
+        for a, b in combinations(standard, 2)
+    )
+
+
+def _tables(measurement: Measurement) -> dict[str, list[Cells]]:
+    means: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for name, (mean,) in measurement.rows.items():
+        convention, key, model = name.split("/")
+        means[key][convention][model] = mean
+    return {key: _rows(key, by_convention) for key, by_convention in means.items()}
+
+
+def _rows(key: str, by_convention: dict[str, dict[str, float]]) -> list[Cells]:
+    score, standard, rows = SCORES[key], by_convention[STANDARD], []
+    order = sorted(standard, key=standard.__getitem__, reverse=score.higher_is_better)
+    for name, means in by_convention.items():
+        row = {score.heading: name} | {f"`{each}`": score.show(means[each]) for each in order}
+        if name != STANDARD:
+            move = max((means[each] - standard[each] for each in order), key=abs)
+            swaps, pairs = swapped_pairs(standard, means), len(order) * (len(order) - 1) // 2
+            row["Move"] = signed(score, move)
+            row["Order"] = f"**{swaps} of {pairs} change**" if swaps else "same"
+        rows.append(row)
+    return rows
+
+
+def section(lab: Lab) -> list[str]:
+    parts, shown = [], []
+    measurements = {
+        f"### On `{lab.scale.protocols[data]}`": lab.measure(
+            "conventions", *models, protocol=lab.scale.protocols[data], metrics="pixels"
+        )
+        for data, models in MODELS.items()
+    } | {f"### LPIPS's input range on KTH\n\n{ABOUT_LPIPS}": lpips_on_kth(lab)}
+    for heading, measurement in measurements.items():
+        parts.append(heading)
+        for rows in _tables(measurement).values():
+            parts.append(markdown(rows, range(1, len(measurement.models) + 2)))
+            shown += [row["Order"] != "same" for row in rows[1:]]
+    summary = f"**The order changes in {sum(shown)} of the {len(shown)} rows** below."
+    return [INTRODUCTION, summary, *parts]

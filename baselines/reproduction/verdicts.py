@@ -1,0 +1,104 @@
+"""Comparisons, and the one rule that turns them into verdicts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from benchmark.results.statistics import Estimate, Videos
+from benchmark.scores import SCORES, Score
+
+HOLDS, FAILS, INCONCLUSIVE = "holds", "does not hold", "inconclusive"
+# What a claim says of the first side. A comparison that is only shown decides nothing.
+HIGHER, LOWER, SHOWN = 1, -1, 0
+
+
+@dataclass(frozen=True)
+class Sample:
+    # `(seeds, rows)`
+    values: NDArray
+    # None for a count or a reported figure, which has no sampling error of ours.
+    videos: Videos | None = None
+
+    @classmethod
+    def exactly(cls, value: ArrayLike) -> Self:
+        return cls(np.full((1, 1), value, float))
+
+    @property
+    def mean(self) -> float:
+        return self.estimate.mean
+
+    @property
+    def estimate(self) -> Estimate:
+        rows = self.values.mean(0)
+        return self.videos.estimate(rows) if self.videos else Estimate(rows[0], (rows[0],) * 2)
+
+    @property
+    def noise(self) -> float:
+        """The largest difference between two seeds."""
+        return float(np.ptp([replace(self, values=seed[None]).mean for seed in self.values]))
+
+    def __sub__(self, other: "Sample") -> "Sample":
+        return Sample(self.values - other.values, self.videos or other.videos)
+
+    def __mul__(self, factor: float) -> "Sample":
+        return replace(self, values=self.values * factor)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    text: str
+    score: Score
+    first: float
+    second: float
+    effect: Estimate
+    claimed: int
+    noise: float = 0
+    is_ratio: bool = False
+
+    @property
+    def outcome(self) -> str | None:
+        if self.claimed == SHOWN:
+            return None
+        low, high = np.subtract(self.effect.ci95 or (-np.inf, np.inf), float(self.is_ratio))
+        side = int(low > self.noise) - int(high < -self.noise)
+        return {1: HOLDS, 0: INCONCLUSIVE, -1: FAILS}[side * self.claimed]
+
+
+def difference(
+    text: str, score: str | Score, pair: Iterable[Sample], claimed: int, noise: float = 0
+) -> Comparison:
+    """`noise` stands in where neither side was trained with several seeds."""
+    score = SCORES[score] if isinstance(score, str) else score
+    first, second = pair
+    noise = max(noise, first.noise, second.noise)
+    effect = (first - second).estimate
+    return Comparison(text, score, first.mean, second.mean, effect, claimed, noise)
+
+
+def ratio(text: str, score: Score, pair: Iterable[Sample], claimed: int) -> Comparison:
+    """The geometric mean of the rows' ratios."""
+    first, second = pair
+    logs = Sample(np.log(first.values / second.values), first.videos).estimate
+    interval = logs.ci95 and (float(np.exp(logs.ci95[0])), float(np.exp(logs.ci95[1])))
+    effect = Estimate(float(np.exp(logs.mean)), interval)
+    return Comparison(text, score, first.mean, second.mean, effect, claimed, is_ratio=True)
+
+
+def better(key: str) -> int:
+    return HIGHER if SCORES[key].higher_is_better else LOWER
+
+
+def verdict(comparisons: list[Comparison], most: bool = False) -> str:
+    """A claim needs all of its comparisons to hold, or with `most` more than half."""
+    outcomes = [each.outcome for each in comparisons if each.outcome]
+    needed = len(outcomes) // 2 + 1 if most else len(outcomes)
+    if outcomes and outcomes.count(FAILS) > len(outcomes) - needed:
+        return FAILS
+    return HOLDS if outcomes and outcomes.count(HOLDS) >= needed else INCONCLUSIVE
+
+
+def signed(score: Score, change: float) -> str:
+    return f"{change * score.scale:+z,.{score.decimals}f}"

@@ -1,0 +1,281 @@
+"""The claims of the VPTR paper. Figures in their statements are the paper's."""
+
+from baselines.reproduction.charts import Chart
+from baselines.reproduction.claim import Evidence, Paper
+from baselines.reproduction.conventions import lpips_on_kth
+from baselines.reproduction.lab import Lab
+from baselines.reproduction.verdicts import (
+    HIGHER,
+    LOWER,
+    SHOWN,
+    Comparison,
+    Sample,
+    better,
+    difference,
+    ratio,
+)
+from benchmark.scores import SCORES, Score
+
+VPTR = Paper(
+    "vptr",
+    "VPTR",
+    "Ye and Bilodeau, *Video prediction by efficient transformers*, "
+    "[arXiv 2212.06026](https://arxiv.org/abs/2212.06026).",
+    [],
+)
+DATA = {"mmnist": "Moving MNIST", "kth": "KTH"}
+PRIMARY = {"mmnist": "mse_sum", "kth": "psnr"}
+MNIST_SCORES = ("mse_sum", "ssim", "lpips_vgg")
+SECONDS, GIGAFLOPS = Score("Seconds", ""), Score("GFLOPs", "", decimals=3)
+CHANGE = Score("MSE (sum) between frames", "")
+FALL = Score("Fall in PSNR", "")
+
+
+def score(lab: Lab, run: str, key: str, **options: str) -> Sample:
+    protocol = lab.scale.protocols[run.split("-")[0]]
+    if key == "lpips_vgg":
+        return lab.sample(key, "lpips", run, protocol=protocol, limit=lab.scale.lpips_clips)
+    return lab.sample(key, "scores", run, protocol=protocol, **options)
+
+
+def versus_nar(lab: Lab, text: str, run: str, key: str, claimed: int) -> Comparison:
+    nar = score(lab, f"{run.split('-')[0]}-nar", key)
+    return difference(f"{text} against NAR", key, (score(lab, run, key), nar), claimed)
+
+
+@VPTR.claim(
+    "Far lower LPIPS than rivals on KTH",
+    "On KTH, VPTR's LPIPS is far below that of earlier models (79.6 to 86.1, against 118.1 or "
+    "more), while its PSNR and SSIM stay competitive.",
+    "The leaderboard's rows on KTH, all under one LPIPS. SimVP stands in for the paper's rivals. "
+    "The last row scores one set of predictions twice, since VPTR's code hands LPIPS frames of "
+    "reduced contrast: see [the cost of conventions](#the-cost-of-conventions).",
+)
+def _(lab: Lab) -> Evidence:
+    protocol = lab.scale.protocols["kth"]
+    for key, claimed in {"lpips_vgg": LOWER, "psnr": SHOWN, "ssim": SHOWN}.items():
+        for model in ("vptr_nar", "vptr_far"):
+            pair = (lab.recorded_sample(protocol, each, key) for each in (model, "simvp"))
+            yield difference(f"`{model}` against `simvp`", key, pair, claimed)
+    means = lpips_on_kth(lab).rows
+    theirs, ours = (
+        Sample.exactly(means[f"{name}/lpips_vgg/vptr_nar"]) for name in ("vptr", "standard")
+    )
+    text = "`vptr_nar`, on VPTR's input range against the standard one"
+    yield ratio(text, SCORES["lpips_vgg"], (theirs, ours), SHOWN)
+
+
+@VPTR.claim(
+    "Behind rivals on Moving MNIST, and weak at overlaps",
+    "On Moving MNIST, VPTR's SSIM is near that of its rivals, but its MSE and LPIPS are clearly "
+    "worse. It fails where digits overlap.",
+    "NAR against SimVP, which stands in for the rivals and is trained on as many clips. Then NAR "
+    "on generated clips whose digits overlap in the last given frame, and on the same digits and "
+    "headings set apart.",
+)
+def _(lab: Lab) -> Evidence:
+    for key in MNIST_SCORES:
+        claimed = SHOWN if key == "ssim" else better(key)
+        yield versus_nar(lab, "SimVP", "mmnist-simvp", key, claimed)
+    protocol = lab.scale.protocols["mmnist"]
+    pair = (
+        lab.sample(key, "overlap", "mmnist-nar", protocol=protocol)
+        for key in ("overlapping", "apart")
+    )
+    yield difference("NAR, overlapping against apart", "mse_sum", pair, HIGHER)
+
+
+@VPTR.claim(
+    "Ahead of MCVD on BAIR",
+    "On BAIR 2→28, NAR has a higher PSNR and SSIM than both MCVD models (17.77 dB against 17.70), "
+    "and a higher PSNR than SVG-LP (17.72).",
+    "None was run.",
+    needs="BAIR (32 GB), a run of `nox -s train -- vptr_nar-bair-paper`, and MCVD's and SVG-LP's "
+    "predictions for `bair-28`, scored with `vidbench score`",
+)
+def _(lab: Lab) -> Evidence:
+    yield from ()
+
+
+@VPTR.claim(
+    "NAR is the best variant",
+    "Of the three variants, NAR is the best overall.",
+    "FAR, PAR and NAR with equal numbers of blocks, steps and clips, on one frozen autoencoder for "
+    "each data set. FAR and PAR are trained by teacher forcing, and feed back frames (RIP). As in "
+    "the authors' code, their first prediction alone is fed back as a latent.",
+    most=True,
+)
+def _(lab: Lab) -> Evidence:
+    for data, keys in {"mmnist": MNIST_SCORES, "kth": ("psnr", "ssim", "lpips_vgg")}.items():
+        for key in keys:
+            for variant in ("far", "par"):
+                text = f"{DATA[data]}: {variant.upper()}"
+                yield versus_nar(lab, text, f"{data}-{variant}", key, -better(key))
+
+
+@VPTR.claim(
+    "FAR and PAR start better and fall faster",
+    "On KTH, FAR and PAR have a better PSNR and SSIM than NAR for the first few steps, and then "
+    "fall faster. FAR is slightly ahead of PAR.",
+    "The KTH runs of vptr-4. The fall is from the mean of the first three steps to that of the "
+    "last three.",
+)
+def _(lab: Lab) -> Evidence:
+    protocol = lab.scale.protocols["kth"]
+    rows: dict[str, tuple[str, str | Score]] = {
+        "early_psnr": (", first three steps", "psnr"),
+        "early_ssim": (", first three steps", "ssim"),
+        "fall_psnr": ("", FALL),
+    }
+    for key, (when, unit) in rows.items():
+        for variant in ("far", "par"):
+            pair = (
+                lab.sample(key, "steps", f"kth-{each}", protocol=protocol)
+                for each in (variant, "nar")
+            )
+            yield difference(f"{variant.upper()} against NAR{when}", unit, pair, HIGHER)
+    far, par, nar = (score(lab, f"kth-{each}", "psnr") for each in ("far", "par", "nar"))
+    yield difference("FAR against PAR", "psnr", (far, par), HIGHER, nar.noise)
+    lines = {
+        each.upper(): lab.curve("psnr", "steps", f"kth-{each}", protocol=protocol)
+        for each in ("far", "par", "nar")
+    }
+    yield Chart("Step", "PSNR on KTH", lines)
+
+
+@VPTR.claim(
+    "Feeding back frames beats feeding back latents",
+    "Re-encoding each predicted frame (RIP) is much better than feeding back the predicted latent "
+    "(RIL): 25.71 dB against 21.61 for FAR on KTH.",
+    "Each FAR and PAR of vptr-4, rolled out both ways.",
+)
+def _(lab: Lab) -> Evidence:
+    lines = {}
+    for data, key in PRIMARY.items():
+        noise = score(lab, f"{data}-nar", key).noise
+        for variant in ("far", "par"):
+            run, text = f"{data}-{variant}", f"{DATA[data]}: {variant.upper()}, RIP against RIL"
+            pixel, latent = score(lab, run, key), score(lab, run, key, recurrence="latent")
+            yield difference(text, key, (pixel, latent), better(key), noise)
+    for variant in ("far", "par"):
+        for name, options in {"RIP": {}, "RIL": {"recurrence": "latent"}}.items():
+            arguments = {"protocol": lab.scale.protocols["mmnist"], **options}
+            line = lab.curve("mse_sum", "scores", f"mmnist-{variant}", **arguments)
+            lines[f"{variant.upper()}, {name}"] = line
+    yield Chart("Step", "MSE (sum) on Moving MNIST", lines)
+
+
+@VPTR.claim(
+    "Relative positions help",
+    "Relative position encoding (RPE) beats absolute encoding on most metrics.",
+    "NAR on Moving MNIST, trained with each.",
+    most=True,
+)
+def _(lab: Lab) -> Evidence:
+    for key in MNIST_SCORES:
+        yield versus_nar(lab, "NAR with RPE", "mmnist-nar-rpe", key, better(key))
+
+
+@VPTR.claim(
+    "Full spatio-temporal attention does not help",
+    "Letting the decoder attend to the past over space and time at once (FSTA) brings no benefit.",
+    "NAR on Moving MNIST, trained with and without it.",
+    most=True,
+)
+def _(lab: Lab) -> Evidence:
+    for key in MNIST_SCORES:
+        yield versus_nar(lab, "NAR with FSTA", "mmnist-nar-fsta", key, -better(key))
+
+
+@VPTR.claim(
+    "NAR needs the contrastive loss",
+    "Without the contrastive loss, NAR's predicted frames all look alike.",
+    "NAR on Moving MNIST, trained with and without it. Frames count as alike if they change from "
+    "one to the next less than half as much as with the loss. Our frame queries start far larger "
+    "than the paper's, which may be what tells the frames apart here.",
+)
+def _(lab: Lab) -> Evidence:
+    protocol, run = lab.scale.protocols["mmnist"], "mmnist-nar-no-contrastive"
+    without, whole = (
+        lab.sample("change", "steps", each, protocol=protocol) for each in (run, "mmnist-nar")
+    )
+    yield difference("Without it, against half of NAR's", CHANGE, (without, whole * 0.5), LOWER)
+    yield difference("Without it, against NAR", CHANGE, (without, whole), SHOWN)
+    yield versus_nar(lab, "Without it,", run, "mse_sum", SHOWN)
+    lines = {
+        "True frames": lab.curve("true_change", "steps", run, protocol=protocol),
+        "With the loss": lab.curve("change", "steps", "mmnist-nar", protocol=protocol),
+        "Without it": lab.curve("change", "steps", run, protocol=protocol),
+    }
+    yield Chart("Step", "MSE (sum) to the next frame", lines)
+
+
+def _times(lab: Lab, pairs: dict[str, tuple[str, str, int]]) -> Evidence:
+    for text, (first, second, claimed) in pairs.items():
+        pair = (lab.sample(each, "rollout_seconds") for each in (first, second))
+        yield ratio(text, SECONDS, pair, claimed)
+    timed = lab.measure("rollout_seconds")
+    yield f"Timed on {timed.hardware}, in {len(timed.rows['vptr_nar'])} rounds."
+
+
+@VPTR.claim(
+    "NAR and PAR infer faster than FAR",
+    "For KTH 10→10 on an RTX 3090, NAR infers 12.75 times as fast as FAR, and PAR 1.2 times.",
+    "The three models at the paper's size, with random weights, on one clip. As in the paper, FAR "
+    "and PAR recompute the whole sequence at each step. The models take turns in each round. The "
+    "verdict is on the order alone, since the factors depend on the hardware.",
+)
+def _(lab: Lab) -> Evidence:
+    pairs = {f"FAR against {x.upper()}": ("vptr_far", f"vptr_{x}", HIGHER) for x in ("nar", "par")}
+    yield from _times(lab, pairs)
+
+
+@VPTR.claim(
+    "Faster than recurrent rivals",
+    "NAR infers faster than Conv-TT-LSTM and LMC-Memory, and FAR and PAR slower. All three train "
+    "nearly twice as fast as those two.",
+    "For orientation only, the rounds of vptr-10 also time a plain ConvLSTM at OpenSTL's size, "
+    "which is neither of those rivals.",
+    needs="Conv-TT-LSTM and LMC-Memory as submissions, timed on one GPU with VPTR",
+)
+def _(lab: Lab) -> Evidence:
+    variants = ("nar", "par", "far")
+    yield from _times(
+        lab, {f"{x.upper()} against ConvLSTM": (f"vptr_{x}", "convlstm", SHOWN) for x in variants}
+    )
+
+
+@VPTR.claim(
+    "Attention costs less, and grows more slowly",
+    "A block's attention costs in the order of (H²W²/P² + T²)·d with P windows, against (THW)²·d "
+    "in a plain Transformer.",
+    "The counted FLOPs of the attention products in one block of the paper's width, on ten "
+    "frames, against those of one attention over all tokens. The paper's formula is for one window "
+    "and one cell; the count covers all of them.",
+)
+def _(lab: Lab) -> Evidence:
+    counted = lab.measure("attention_flops", frames=10).curves
+    sides, lines = counted["side"], {"Plain": counted["plain"], "VPTR's block": counted["block"]}
+    for index in (0, -1):
+        pair = (Sample.exactly(line[index] / 1e9) for line in lines.values())
+        text = f"Plain against VPTR's block, {sides[index]:g}x{sides[index]:g} grid"
+        yield ratio(text, GIGAFLOPS, pair, HIGHER)
+    growth = (Sample.exactly(line[-1] / line[-2]) for line in lines.values())
+    text = "Plain against VPTR's block, as the grid's side doubles"
+    yield ratio(text, Score("Growth in FLOPs", "", decimals=1), growth, HIGHER)
+    yield Chart("Side of the grid", "FLOPs of attention", lines, sides, logarithmic=True)
+
+
+@VPTR.claim(
+    "Joint training does not help",
+    "Training the autoencoder together with the Transformer fails, and fine-tuning them together "
+    "afterwards does not help.",
+    "NAR on Moving MNIST. The joint run starts from random weights, adds a reconstruction loss, "
+    "and has only the steps of the second stage. For fine-tuning, the first seed's NAR trains on "
+    "for a fifth as many steps, with its autoencoder free or frozen.",
+)
+def _(lab: Lab) -> Evidence:
+    yield versus_nar(lab, "Jointly trained NAR", "mmnist-nar-joint", "mse_sum", HIGHER)
+    pair = (score(lab, f"mmnist-nar-tuned-{each}", "mse_sum") for each in ("jointly", "frozen"))
+    noise = score(lab, "mmnist-nar", "mse_sum").noise
+    yield difference("Fine-tuned jointly against frozen", "mse_sum", pair, HIGHER, noise)
