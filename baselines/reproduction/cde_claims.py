@@ -184,12 +184,15 @@ def _(lab: Lab) -> Evidence:
     "Fast motion and early occlusion are weak spots",
     "By the authors' own account, it does worse on fast motion, and on objects that are occluded "
     "at the start.",
-    "Interpolation of generated clips at twice the speed that it was trained on. And the shipped "
-    "`cde_masks`, following a digit that starts under another, or beside it.",
+    "Interpolation of generated clips at twice the speed that it was trained on. Training "
+    "has only that one speed, so the row for half of it shows what an unfamiliar speed costs by "
+    "itself. Then the shipped `cde_masks`, following a digit that starts under another, or beside "
+    "it.",
 )
 def _(lab: Lab) -> Evidence:
-    pair = (psnr(lab, "cde", speed, "speeds") for speed in "21")
-    yield difference("Twice the speed against the usual", "psnr", pair, LOWER)
+    for speed, (text, claimed) in {"2": ("Twice", LOWER), "0.5": ("Half", SHOWN)}.items():
+        pair = (psnr(lab, "cde", each, "speeds") for each in (speed, "1"))
+        yield difference(f"{text} the speed against the usual", "psnr", pair, claimed)
     pair = (
         lab.sample(key, "occlusion", "cde_masks", protocol="mmnist-masks")
         for key in ("overlapping", "apart")
