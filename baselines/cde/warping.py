@@ -62,7 +62,8 @@ class WarpingDecoder(nn.Module):
         self, states: Pyramid, latents: Pyramid, frames: Tensor, share: Tensor
     ) -> tuple[Tensor, Pyramid]:
         """The frames, and the motion that each scale found, the coarsest first."""
-        maps, motions = None, []
+        maps = None
+        motions: Pyramid = []
         motion = share.new_zeros(len(share), MOTION, *states[-1].shape[2:])
         for scale in reversed(range(len(states))):
             pair = resample(latents[scale], motion, share) if motions else latents[scale]

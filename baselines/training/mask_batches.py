@@ -76,8 +76,8 @@ class MaskBatches(Batches):
         places: list[Place] = []
         if self.train[0].annotated:
             cuts = [self._cut(stage, frames, random) for _ in range(stage.batch)]
-            places = [cut[0] for cut in cuts]
-            objects, clips, labels = (np.stack([cut[part] for cut in cuts]) for part in (1, 2, 3))
+            places, *arrays = map(list, zip(*cuts, strict=True))
+            objects, clips, labels = map(np.stack, arrays)
         else:
             digits = self.train[0].all_frames[:, 0]
             clips, labels = generate_with_masks(digits, stage.batch, frames, random)
