@@ -22,7 +22,7 @@ from torch.utils.flop_counter import flop_registry, shape_wrapper
 aten = torch.ops.aten
 HEAVY = re.compile(
     r"conv(olution|\d|_)|mm(_|$)|matmul|linear$|attention|rnn|lstm|gru"
-    r"|fft|linalg_(?!vector_norm)|dist|sparse"
+    r"|fft|linalg_(?!vector_norm|check_errors)|dist|sparse"
 )
 LIGHT_NAMESPACES = ("aten", "prim", "prims", "profiler", "c10d")
 # The ways in which a tensor's values reach code that torch does not run.
@@ -53,10 +53,16 @@ def _cudnn_recurrent(x_shape: Any, weights: Any, *_: Any, **__: Any) -> int:
     return 2 * math.prod(x_shape[:-1]) * sum(math.prod(each) for each in weights if len(each) == 2)
 
 
+def _linear_system(matrix: Any, right: Any, *_: Any, **__: Any) -> int:
+    """An LU factorisation, and two triangular solves for each column."""
+    return 2 * math.prod(matrix) * matrix[-1] // 3 + 2 * matrix[-1] * math.prod(right)
+
+
 FORMULAS: dict[Any, Callable[..., int]] = {
     aten.dot: lambda vector, *_, **__: 2 * math.prod(vector),
     aten.mv: lambda matrix, *_, **__: 2 * math.prod(matrix),
     aten.addmv: lambda _, matrix, *__, **___: 2 * math.prod(matrix),
+    aten._linalg_solve_ex: _linear_system,
     aten.mkldnn_rnn_layer: _recurrent_layer,
     aten._cudnn_rnn: _cudnn_recurrent,
     aten.convolution_backward: _convolution_backward,

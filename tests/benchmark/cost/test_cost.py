@@ -42,6 +42,10 @@ def test_attention():
     assert flops_of(lambda: F.scaled_dot_product_attention(heads, heads, heads)) == 4 * 64**3
 
 
+def test_a_linear_system():
+    assert flops_of(lambda: torch.linalg.solve(torch.eye(6), torch.ones(6, 4))) == 144 + 288
+
+
 def test_a_depthwise_backward_pass_costs_twice_its_forward_pass():
     layer, x = nn.Conv2d(8, 8, 3, groups=8), torch.ones(1, 8, 6, 6, requires_grad=True)
     with count_flops() as count:
