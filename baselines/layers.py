@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from benchmark.cpu_convolution import FixedConvolution, is_cpu_inference
+from benchmark.cpu.convolution import FixedConvolution, is_cpu_inference
 
 # Beside the layers rather than in them, which leaves those free to be copied and saved.
 _fixed: WeakKeyDictionary[nn.Module, tuple[object, FixedConvolution]] = WeakKeyDictionary()

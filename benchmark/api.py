@@ -20,7 +20,7 @@ def evaluate(
     model: Location | Callable[..., Any], protocol: Location | None = None, **settings: Any
 ) -> Result:
     """Evaluate a model's name, its folder or a live callable. Only `out` makes it write a run."""
-    from benchmark.evaluation import evaluate_models
+    from benchmark.running.evaluation import evaluate_models
 
     chosen = _one_convention(validate(EvaluateSettings, settings, "evaluate"))
     subject = model if callable(model) else find_model(model)
@@ -37,7 +37,7 @@ def score(
     **settings: Any,
 ) -> Result:
     """Score a file or folder of predictions against either a protocol or targets."""
-    from benchmark.scoring import score_files
+    from benchmark.running.scoring import score_files
 
     settings |= {"predictions": predictions, "protocol": protocol, "targets": targets}
     return score_files(_one_convention(validate(ScoreSettings, settings, "score")))[0].result

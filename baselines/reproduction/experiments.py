@@ -23,12 +23,12 @@ from benchmark.cost.flops import count_flops
 from benchmark.data.cache import open_clips
 from benchmark.data.moving_digits import DIGIT, LABELLED
 from benchmark.devices import choose_device, synchronise
-from benchmark.evaluation import evaluate_models
 from benchmark.masks.measures import j_and_f
 from benchmark.metrics import mse, psnr, ssim
 from benchmark.models.registry import find_model
 from benchmark.protocols import find_protocol
 from benchmark.results.schema import Result
+from benchmark.running.evaluation import evaluate_models
 from benchmark.settings import EvaluateSettings
 
 BATCH, EARLY_STEPS, ROUNDS = 20, 3, 5

@@ -30,9 +30,9 @@ from benchmark.cost.flops import count_flops
 from benchmark.declarations import validate
 from benchmark.devices import describe_hardware
 from benchmark.errors import Refusal, blaming, look_up
-from benchmark.prefetch import prefetched
 from benchmark.progress import notice, progress
 from benchmark.protocols import find_protocol
+from benchmark.running.prefetch import prefetched
 from benchmark.seeding import derive_seed
 from benchmark.storage import require_new, staged
 

@@ -9,7 +9,7 @@ from benchmark.conventions import STANDARD
 from benchmark.markdown import one_line
 from benchmark.results.formatting import cost_cells, with_interval
 from benchmark.results.schema import Cost, Result
-from benchmark.runner import Outcome
+from benchmark.running.runner import Outcome
 from benchmark.scores import SCORES
 
 # Beyond this many results, each takes a row rather than a column.

@@ -48,8 +48,8 @@ def evaluate(
     settings.conventions(chosen.task)  # A misspelt name is refused before torch takes seconds.
 
     from benchmark.cli.display import show
-    from benchmark.evaluation import evaluate_models
-    from benchmark.team import joined
+    from benchmark.running.evaluation import evaluate_models
+    from benchmark.running.team import joined
 
     with joined() as team:
         outcomes = evaluate_models([*entries], chosen, settings, team)
@@ -78,7 +78,7 @@ def score(
     given = _given(locals(), "json")
     from benchmark.cli.display import show
     from benchmark.declarations import validate
-    from benchmark.scoring import score_files
+    from benchmark.running.scoring import score_files
     from benchmark.settings import ScoreSettings
 
     show(score_files(validate(ScoreSettings, given, "score")), json)

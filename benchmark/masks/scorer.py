@@ -11,10 +11,10 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmark.drawing.masks import Example, draw_curves, draw_overlays, shown_frames, shrink
 from benchmark.masks.folders import PredictedMasks
 from benchmark.masks.labels import Labels, digest
 from benchmark.masks.measures import decay, j_and_f, recall
-from benchmark.masks.pictures import Example, draw_curves, draw_overlays, shown_frames, shrink
 from benchmark.masks.tables import write_tables
 from benchmark.masks.videos import MaskVideo
 from benchmark.progress import notice

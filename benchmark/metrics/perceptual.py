@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from benchmark.cpu_convolution import FixedConvolution
-from benchmark.cpu_pieces import in_parallel, runs
+from benchmark.cpu.convolution import FixedConvolution
+from benchmark.cpu.pieces import in_parallel, runs
 from benchmark.devices import full_precision
 from benchmark.metrics.backbones import BACKBONES, load_calibration
 

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from benchmark.cpu_pieces import in_parallel, strips
+from benchmark.cpu.pieces import in_parallel, strips
 from benchmark.devices import full_precision
 
 Constants = tuple[float, float]

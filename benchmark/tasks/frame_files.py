@@ -13,8 +13,8 @@ from benchmark.data.clips import Frames
 from benchmark.devices import choose_device, describe_hardware
 from benchmark.errors import Refusal
 from benchmark.files.pairing import match_channels, pair_clips
-from benchmark.prefetch import prefetched
 from benchmark.protocols import Protocol
+from benchmark.running.prefetch import prefetched
 from benchmark.settings import ScoreSettings
 from benchmark.tasks.frame_batches import FrameClips, in_batches
 from benchmark.tasks.frame_scorer import FrameScorer

@@ -121,7 +121,7 @@ class FrameScorer(Scorer):
         return self.watches[contestant].finish()
 
     def illustrate(self, contestant: int, result: Result, folder: Path) -> None:
-        from benchmark.pictures import Example, draw_animation, draw_curves, draw_frames
+        from benchmark.drawing.frames import Example, draw_animation, draw_curves, draw_frames
 
         examples = [
             Example(name, given, truth, predictions[contestant], times)

@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmark.data.clips import Frames
 from benchmark.data.mask_source import MaskVideos, open_videos, prepare_videos
+from benchmark.drawing.masks import overlay
 from benchmark.errors import Refusal
 from benchmark.files.writers import Store, file_writer
 from benchmark.masks.labels import Labels
-from benchmark.masks.pictures import overlay
 from benchmark.masks.png import encode_mask
 from benchmark.masks.scorer import MaskScorer
 from benchmark.masks.videos import MaskVideo, Opening

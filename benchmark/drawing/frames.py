@@ -1,4 +1,4 @@
-"""The pictures in a run folder."""
+"""The pictures of a run on frames."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from benchmark.data.clips import Frames
-from benchmark.plots import draw_plot
+from benchmark.drawing.plots import draw_plot
+from benchmark.drawing.sheets import Row, draw_sheet
 from benchmark.results.schema import Result
 from benchmark.scores import SCORES
-from benchmark.sheets import Row, draw_sheet
 
 COLUMNS = 10
 

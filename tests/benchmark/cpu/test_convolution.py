@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from baselines.layers import Conv3x3, Linear
-from benchmark.cpu_convolution import FixedConvolution
+from benchmark.cpu.convolution import FixedConvolution
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_a_resumed_run_does_the_rest_alone(vidbench, monkeypatch, unbroken, cut_
     if cut_short:
         os.truncate(min(folder.glob("*.npz")), 100)
     with monkeypatch.context() as patch:
-        patch.setattr("benchmark.evaluation.measure_cost", lambda *_: unbroken.cost)
+        patch.setattr("benchmark.running.evaluation.measure_cost", lambda *_: unbroken.cost)
         Path("calls").unlink()
         assert vidbench(*FLAGS, "--resume", folder).status == 0
     assert Path("calls").read_text().split()[1::2] == ["2"] * (2 + cut_short) + ["1"]
@@ -211,7 +211,7 @@ def test_killing_at_random_moments_corrupts_nothing(vidbench, empty_cache):
     """Forks of one started process are killed, which spares each its seconds of imports."""
     script = """
 import os, random, shutil, signal, time
-import benchmark, benchmark.pictures
+import benchmark, benchmark.drawing.frames
 run = lambda: benchmark.evaluate("copy_last", "own.toml", metrics="mse", batch_size=1, out="runs")
 run(); shutil.rmtree("cache"); start = time.monotonic(); run(); whole = time.monotonic() - start
 random.seed(0)

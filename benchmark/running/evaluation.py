@@ -13,21 +13,21 @@ from benchmark import __version__
 from benchmark.cost.measure import measure_cost
 from benchmark.devices import choose_device, describe_hardware, is_out_of_memory
 from benchmark.errors import Refusal
-from benchmark.journal import Journal, first_difference
 from benchmark.models.loader import LoadedModel, load, running
 from benchmark.models.manifest import ModelEntry
-from benchmark.prefetch import prefetched
 from benchmark.progress import notice
 from benchmark.protocols import Protocol
 from benchmark.results import store
 from benchmark.results.admission import check_recordable
-from benchmark.runner import Contestant, Outcome, Run
+from benchmark.running.journal import Journal, first_difference
+from benchmark.running.prefetch import prefetched
+from benchmark.running.runner import Contestant, Outcome, Run
+from benchmark.running.team import Team
 from benchmark.seeding import derive_seed, seed_everything
 from benchmark.settings import EvaluateSettings
 from benchmark.storage import cache_folder, require_writable, run_name
 from benchmark.tasks import task_of
 from benchmark.tasks.task import Batch, Scored
-from benchmark.team import Team
 
 Model = ModelEntry | Callable[..., Any]
 SAVED = "saved predictions"

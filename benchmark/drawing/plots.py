@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
-from benchmark.sheets import FONT
+from benchmark.drawing.sheets import FONT
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
 LEFT, TOP, RIGHT, BOTTOM, HEIGHT, LEGEND = 64, 36, 20, 50, 240, 270

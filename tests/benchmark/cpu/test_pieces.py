@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmark.cpu_pieces import in_parallel, strips
+from benchmark.cpu.pieces import in_parallel, strips
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmark.data.clips import Frames
+from benchmark.drawing.plots import COLOURS, draw_plot
+from benchmark.drawing.sheets import Row, draw_sheet
 from benchmark.masks.labels import Labels
 from benchmark.masks.png import PALETTE
 from benchmark.masks.videos import MaskVideo
-from benchmark.plots import COLOURS, draw_plot
-from benchmark.sheets import Row, draw_sheet
 
 COLUMNS, THUMBNAIL = 6, 300
 # Three quarters of a colour, to which a quarter of the frame is added.

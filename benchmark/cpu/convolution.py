@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from benchmark.cpu_pieces import strips
+from benchmark.cpu.pieces import strips
 
 TILE, PATCH = 4, 6
 # Winograd's transforms run on one thread. They cost more than they save on few pixels, and on

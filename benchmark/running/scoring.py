@@ -6,7 +6,7 @@ from benchmark.errors import Refusal, look_up
 from benchmark.files.readers import split_key
 from benchmark.protocols import Protocol, find_protocol
 from benchmark.results import store
-from benchmark.runner import Contestant, Outcome, Run
+from benchmark.running.runner import Contestant, Outcome, Run
 from benchmark.settings import ScoreSettings
 from benchmark.storage import require_writable
 from benchmark.tasks import TASKS, task_type

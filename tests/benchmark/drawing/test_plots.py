@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmark.plots import COLOURS, draw_plot
+from benchmark.drawing.plots import COLOURS, draw_plot
 
 BLUE = tuple(bytes.fromhex(COLOURS[0][1:]))
 

@@ -1,0 +1,1 @@
+"""Runs: from models or files of predictions to results."""
