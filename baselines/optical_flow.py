@@ -26,5 +26,5 @@ def pixel_grid(frame: NDArray) -> NDArray:
 
 
 def sample(values: NDArray, places: NDArray, kernel: int = cv2.INTER_LINEAR) -> NDArray:
-    sampled = cv2.remap(values, places, None, kernel, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    sampled = cv2.remap(values, places, None, kernel, None, cv2.BORDER_REPLICATE)
     return sampled.reshape(values.shape)

@@ -88,5 +88,5 @@ def draw_curves(result: Result, path: Path) -> None:
             values = summary.per_step if by_step else sorted(result.per_clip.scores[key])
             curve = range(1, len(values) + 1), np.multiply(values, score.scale)
             across = "scored frame" if by_step else "clips, sorted"
-            plots.append(draw_plot(score.scaled_label, across, {"": curve}))
+            plots.append(np.asarray(draw_plot(score.scaled_label, across, {"": curve})))
     Image.fromarray(np.hstack(plots)).save(path, compress_level=3)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,7 +41,7 @@ def draw_plot(
     xs, ys = np.concatenate(lines).T if any(map(len, lines)) else np.zeros((2, 1))
     columns, rows = _ticks(xs.min(), xs.max(), 1), _ticks(*span or (ys.min(), ys.max()))
 
-    def at(x: ArrayLike, y: ArrayLike) -> NDArray:
+    def at(x: Any, y: Any) -> NDArray:
         right = np.interp(x, columns[[0, -1]], [LEFT, LEFT + width])
         return np.stack([right, np.interp(y, rows[[0, -1]], [TOP + HEIGHT, TOP])], -1)
 

@@ -1,6 +1,6 @@
 """Files of each format version, as that version wrote them. Never regenerate these.
 
-Each folder holds a small VPTR with random weights, and its result on two clips.
+Each folder holds a small model with random weights, and its result on two clips.
 """
 
 import json
@@ -10,16 +10,20 @@ import pytest
 
 import benchmark
 from benchmark.results.schema import read_result
-from tests.support import QUICK, means
+from tests.support import means
 
-VERSIONS = sorted(Path(__file__).parent.glob("[0-9]*"))
+HERE = Path(__file__).parent
+FOLDERS = sorted(path.parent for path in HERE.rglob("result.json"))
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.relative_to(HERE).as_posix())
 def test_a_stored_result_opens_whole_and_its_checkpoint_still_gives_it(folder):
     stored = read_result(folder / "result.json")
     assert stored.model_dump(mode="json") == json.loads((folder / "result.json").read_text())
     again = benchmark.evaluate(
-        "vptr_nar", weights=folder / "checkpoint.safetensors", limit=2, metrics=QUICK
+        stored.model,
+        weights=folder / "checkpoint.safetensors",
+        limit=2,
+        metrics=list(stored.metrics),
     )
     assert means(again) == pytest.approx(means(stored), rel=1e-3)
