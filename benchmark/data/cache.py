@@ -8,10 +8,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
-import datasets
 import numpy as np
 import pyarrow as pa
-from datasets.arrow_writer import ArrowWriter
 from filelock import FileLock
 from numpy.typing import NDArray
 
@@ -24,15 +22,6 @@ from benchmark.protocols import Protocol, Split
 from benchmark.storage import cache_folder, staged, visible_files, write_text
 
 WRITTEN_BYTES = 2**22
-FEATURES = datasets.Features(
-    {
-        "name": datasets.Value("string"),
-        "video": datasets.Value("string"),
-        "shape": [datasets.Value("int32")],
-        "times": [datasets.Value("int32")],
-        "pixels": datasets.Value("large_binary"),
-    }
-)
 
 
 class PreparedClips:
@@ -42,7 +31,8 @@ class PreparedClips:
             record = json.loads((folder / "record.json").read_bytes())
             self.missing: list[str] = record["missing"]
             self.sha256: str = record["sha256"]
-            table = datasets.Dataset.from_file(str(folder / "clips.arrow")).data
+            # As `datasets` maps it, without the second or two that importing it takes.
+            table = pa.ipc.open_stream(pa.memory_map(str(folder / "clips.arrow"))).read_all()
             if len(table) != record["clips"]:
                 raise ValueError(f"it holds {len(table)} of {record['clips']} clips")
         self.names: list[str] = table["name"].to_pylist()
@@ -163,6 +153,13 @@ def _read_through_cache(source: Source, data: Path, partial: bool) -> PreparedCl
 
 
 def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
+    from datasets import Features, Value
+    from datasets.arrow_writer import ArrowWriter
+
+    text, numbers = Value("string"), [Value("int32")]
+    features = Features(
+        name=text, video=text, shape=numbers, times=numbers, pixels=Value("large_binary")
+    )
     protocol = source.protocol
     expected = protocol.clips if source.split == "test" else None
     missing, pixels, count, timed = [], PixelHash(), 0, False
@@ -170,7 +167,7 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
     size = protocol.frames * math.prod(protocol.frame_shape)
     together = max(1, WRITTEN_BYTES // size) if size else 1
     with (
-        ArrowWriter(features=FEATURES, path=path, writer_batch_size=together) as writer,
+        ArrowWriter(features=features, path=path, writer_batch_size=together) as writer,
         progress(f"Preparing {protocol.name}", expected) as advance,
     ):
         for clip in source.read(data):
@@ -181,7 +178,7 @@ def _write(source: Source, data: Path, partial: bool, folder: Path) -> None:
                 continue
             pixels.add(clip.frames)
             values = clip.name, clip.video, clip.frames.shape, clip.times, clip.frames.tobytes()
-            writer.write(dict(zip(FEATURES, values, strict=True)))
+            writer.write(dict(zip(features, values, strict=True)))
             count, timed = count + 1, bool(clip.times)
             advance(1)
         writer.finalize()

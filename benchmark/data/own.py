@@ -9,7 +9,6 @@ import numpy as np
 
 from benchmark.data.clips import Clip, Frames
 from benchmark.data.source import Source
-from benchmark.data.tables import is_table, read_table
 from benchmark.errors import Refusal
 from benchmark.files.entries import list_entries
 from benchmark.files.images import fit_frame
@@ -71,6 +70,8 @@ class OwnVideos(Source):
         return fit_frame(frame, (self.protocol.channels, height, width))
 
     def _videos(self, data: Path) -> Iterator[tuple[str, Iterator[Frames]]]:
+        from benchmark.data.tables import is_table, read_table
+
         if is_table(data):
             return read_table(data, self.declared.split, self.declared.column)
         sequences = find_sequences(list_entries(data))

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmark.data.cache import PreparedClips
 from benchmark.data.clips import Frames
 from benchmark.devices import choose_device, describe_hardware
 from benchmark.errors import Refusal
@@ -20,9 +20,6 @@ from benchmark.tasks.frame_batches import FrameClips, in_batches
 from benchmark.tasks.frame_scorer import FrameScorer
 from benchmark.tasks.frame_truth import FileTruth, ProtocolTruth
 from benchmark.tasks.task import Batch, Scoring
-
-if TYPE_CHECKING:
-    from benchmark.data.cache import PreparedClips
 
 Truth = ProtocolTruth | FileTruth
 
@@ -36,7 +33,7 @@ class Pair:
 
 
 def score_frame_files(
-    protocol: Protocol | None, clips: "PreparedClips | None", settings: ScoreSettings
+    protocol: Protocol | None, clips: PreparedClips | None, settings: ScoreSettings
 ) -> Scoring:
     device, path = choose_device(settings.device), settings.predictions
     truth = ProtocolTruth(protocol, clips, settings) if protocol and clips else FileTruth(settings)

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from benchmark.data.cache import PreparedClips
 from benchmark.data.clips import Frames, PixelHash, to_levels
 from benchmark.errors import Refusal
 from benchmark.files.pairing import has_colour, is_colourless
@@ -16,14 +16,11 @@ from benchmark.metrics.frames import RangeWatch
 from benchmark.protocols import Protocol
 from benchmark.settings import ScoreSettings
 
-if TYPE_CHECKING:
-    from benchmark.data.cache import PreparedClips
-
 
 class ProtocolTruth:
     ordered = True
 
-    def __init__(self, protocol: Protocol, clips: "PreparedClips", settings: ScoreSettings) -> None:
+    def __init__(self, protocol: Protocol, clips: PreparedClips, settings: ScoreSettings) -> None:
         self.protocol, self.clips, self.digest = protocol, clips, clips.digest
         self.names, self.videos, self.missing = clips.names, clips.videos, clips.missing
         # Those of the clips' scored frames, as far as they are known.

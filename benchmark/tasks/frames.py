@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from benchmark.data.cache import PreparedClips, open_clips, prepare
 from benchmark.data.clips import Frames, to_levels
 from benchmark.errors import Refusal
 from benchmark.files.writers import clip_writer
@@ -26,25 +27,17 @@ from benchmark.tasks.frame_files import score_frame_files
 from benchmark.tasks.frame_scorer import FrameScorer
 from benchmark.tasks.task import Batch, Scoring, Task
 
-if TYPE_CHECKING:
-    from benchmark.data.cache import PreparedClips
-
 
 class FrameTask(Task):
-    # The cache is imported where it is used, since scoring against files can do without `datasets`.
-    def open_clips(self, data: Path | None, partial: bool) -> "PreparedClips":
-        from benchmark.data.cache import open_clips
-
+    def open_clips(self, data: Path | None, partial: bool) -> PreparedClips:
         return open_clips(self.protocol, "test", data, partial=partial)
 
     def prepare(
         self, split: Split, data: Path | None, partial: bool, verify: bool
-    ) -> "PreparedClips":
-        from benchmark.data.cache import prepare
-
+    ) -> PreparedClips:
         return prepare(self.protocol, split, data, partial, verify)
 
-    def export(self, clips: "PreparedClips", out: Path, targets: bool) -> str:
+    def export(self, clips: PreparedClips, out: Path, targets: bool) -> str:
         count, key = len(clips.names), "targets" if targets else "inputs"
         with (
             clip_writer(out, clips.names, key, clips.are_alike) as write,
@@ -68,7 +61,7 @@ class FrameTask(Task):
 
     def scorer(
         self,
-        clips: "PreparedClips",
+        clips: PreparedClips,
         contestants: list[str],
         outputs: int,
         settings: Settings,
@@ -78,11 +71,11 @@ class FrameTask(Task):
         sizes = {each[2:] for each in clips.shapes}
         return FrameScorer(self.protocol, clips, sizes, contestants, values, settings, device)
 
-    def plan(self, clips: "PreparedClips", count: int, batch_size: int | None) -> list[list[int]]:
+    def plan(self, clips: PreparedClips, count: int, batch_size: int | None) -> list[list[int]]:
         alike = groupby(range(count), clips.shapes.__getitem__)
         return [batch for shape, run in alike for batch in in_batches(run, shape, batch_size)]
 
-    def load(self, clips: "PreparedClips", indices: list[int]) -> Batch:
+    def load(self, clips: PreparedClips, indices: list[int]) -> Batch:
         frames = np.stack([clips.frames(index) for index in indices])
         times = np.stack([clips.times(index) for index in indices])
         names = [clips.names[index] for index in indices]
@@ -112,6 +105,6 @@ class FrameTask(Task):
         )
 
     def writer(
-        self, clips: "PreparedClips", count: int, path: Path
+        self, clips: PreparedClips, count: int, path: Path
     ) -> AbstractContextManager[Callable]:
         return clip_writer(path, clips.names[:count], "predictions", clips.are_alike)

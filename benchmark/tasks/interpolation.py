@@ -2,17 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from benchmark.data.cache import PreparedClips
 from benchmark.storage import require_new, staged
 from benchmark.tasks.frames import FrameTask
 from benchmark.tasks.task import Batch
-
-if TYPE_CHECKING:
-    from benchmark.data.cache import PreparedClips
 
 
 class Interpolation(FrameTask):
@@ -26,7 +23,7 @@ class Interpolation(FrameTask):
         )
         return self.given_frames(batch, device), known, asked
 
-    def export(self, clips: "PreparedClips", out: Path, targets: bool) -> str:
+    def export(self, clips: PreparedClips, out: Path, targets: bool) -> str:
         if targets:
             return super().export(clips, out, targets)
         path, given = out.with_name(f"{out.stem}-times.json"), self.protocol.context
