@@ -3,12 +3,9 @@
 import torch
 from torch import Tensor
 
-from benchmark.tasks.times import check_times
 
-
-def bracket(frames: Tensor, times: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+def bracket(times: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     """For each query `(B, K)`: the earlier frame's index, and how far it is towards the next."""
-    check_times(times, queries, frames)
     # In float64, so that large timestamps keep their differences.
     times, queries = times.double().contiguous(), queries.double().contiguous()
     earlier = (torch.searchsorted(times, queries) - 1).clamp_min(0)

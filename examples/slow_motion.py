@@ -1,6 +1,7 @@
 """Slows a video down four times: python examples/slow_motion.py clip.mp4 slow.mp4"""
 
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import av
 import torch
 import torch.nn.functional as F
 import typer
+from av.container import InputContainer
 from torch import Tensor
 
 import benchmark
@@ -17,6 +19,7 @@ from benchmark.errors import blaming
 from benchmark.files.videos import read_video
 from benchmark.storage import require_new, staged
 
+TICK, BT_709 = Fraction(1, 90_000), 1
 app = new_app()
 
 
@@ -33,16 +36,38 @@ def slowed(frames: Iterator[Tensor], model: Callable, factor: int) -> Iterator[T
         yield pair[1]
 
 
-def write_video(frames: Iterator[Tensor], path: Path, like: Path) -> None:
+def slowed_times(original: InputContainer, factor: int) -> Iterator[float]:
+    """In seconds. They follow the video's own times, which phones do not space evenly."""
+    rate = float(original.streams.video[0].guessed_rate or 25)
+    decoded = enumerate(original.decode(video=0))
+    times = (index / rate if frame.pts is None else frame.time for index, frame in decoded)
+    start = next(times)
+    yield 0
+    for earlier, later in pairwise(chain([start], times)):
+        yield from (
+            factor * (earlier - start) + k * (later - earlier) for k in range(1, factor + 1)
+        )
+
+
+def write_video(frames: Iterator[Tensor], path: Path, like: Path, factor: int) -> None:
     with av.open(like) as original, av.open(path, "w") as video:
-        stream = video.add_stream("h264", original.streams.video[0].guessed_rate, {"crf": "17"})
-        for index, frame in enumerate(frames):
+        source = original.streams.video[0]
+        stream = video.add_stream("h264", source.guessed_rate, {"crf": "17"})
+        codec = stream.codec_context
+        codec.time_base, codec.colorspace = TICK, BT_709
+        codec.color_primaries, codec.color_trc = source.color_primaries, source.color_trc
+        for frame, time in zip(frames, slowed_times(original, factor), strict=True):
             # Players want H.264 of an even size.
             even = F.pad(frame, (0, frame.shape[2] % 2, 0, frame.shape[1] % 2), "replicate")
-            if index == 0:
+            if not codec.is_open:
                 stream.height, stream.width = even.shape[1:]
+                aspect, turned = source.sample_aspect_ratio or 1, frame.shape[1] != source.height
+                codec.sample_aspect_ratio = Fraction(aspect) ** (-1 if turned else 1)
             levels = (255 * even).round().byte().expand(3, -1, -1).permute(1, 2, 0)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(levels.contiguous().cpu().numpy())))
+            picture = av.VideoFrame.from_ndarray(levels.contiguous().cpu().numpy())
+            picture = picture.reformat(format="yuv420p", dst_colorspace="ITU709")
+            picture.pts, picture.time_base = round(time / TICK), TICK
+            video.mux(stream.encode(picture))
         video.mux(stream.encode())
 
 
@@ -56,13 +81,14 @@ def main(
 ) -> None:
     """Slow a video down by making frames between its own."""
     require_new(out)
-    interpolate = benchmark.load_model(model, weights="natural", device=device)
+    # Any protocol on natural video chooses the weights for it.
+    interpolate = benchmark.load_model(model, "ucf101", device=device)
     decoded = read_video(video.open("rb"), video)
     frames = slowed(
         (torch.tensor(x.copy(), device=device) / 255 for x in decoded), interpolate, factor
     )
     with staged(out) as scratch, blaming(f"{out} could not be made"):
-        write_video(chain([next(frames)], frames), scratch, video)
+        write_video(chain([next(frames)], frames), scratch, video, factor)
     print(out)
 
 

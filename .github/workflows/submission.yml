@@ -39,5 +39,7 @@ jobs:
           shopt -s nullglob
           for result in results/mmnist-{mini,interp,masks}/*.json; do
             model=$(basename "$result" .json)
-            git diff --quiet HEAD^1 -- "$result" "submissions/$model" || nox -s verify -- "$result"
+            # A folder need not have the name of a model that it declares.
+            mapfile -t folders < <(grep -lwF -- "$model" submissions/*/model.toml | xargs -r dirname)
+            git diff --quiet HEAD^1 -- "$result" "${folders[@]}" || nox -s verify -- "$result"
           done

@@ -7,10 +7,12 @@ from torch import Tensor
 
 from baselines.bracketing import bracket
 from benchmark.models.manifest import Setup
+from benchmark.tasks.times import check_times
 
 
 def blend(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
-    earlier, share = bracket(frames, times, queries)
+    check_times(times, queries, frames)
+    earlier, share = bracket(times, queries)
     clip = torch.arange(len(frames), device=frames.device)[:, None]
     return frames[clip, earlier].lerp(frames[clip, earlier + 1], share[..., None, None, None])
 

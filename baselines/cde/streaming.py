@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from baselines.cde.guide import Guide, Witness
 from baselines.cde.tracker import Tracker, with_others
+from baselines.tracking import check_given
 
 
 class Group:
@@ -40,6 +41,7 @@ class Streaming(nn.Module):
 
     @torch.no_grad()
     def forward(self, frames: Iterable[Tensor], given: Mapping[int, Tensor]) -> Iterator[Tensor]:
+        check_given(given)
         groups: list[Group] = []
         for index, frame in enumerate(frames):
             features = self.guide.features(frame[None])[0] if self.guide else None

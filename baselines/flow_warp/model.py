@@ -10,10 +10,12 @@ from torch import Tensor
 from baselines.bracketing import bracket
 from baselines.optical_flow import flow, pixel_grid, sample
 from benchmark.models.manifest import Setup
+from benchmark.tasks.times import check_times
 
 
 def warp(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
-    earlier, shares = (each.cpu().numpy() for each in bracket(frames, times, queries))
+    check_times(times, queries, frames)
+    earlier, shares = (each.cpu().numpy() for each in bracket(times, queries))
     clips = np.ascontiguousarray(frames.permute(0, 1, 3, 4, 2).cpu().numpy())
     output = np.empty((*queries.shape, *clips.shape[2:]), np.float32)
     grid = pixel_grid(clips[0, 0])

@@ -205,7 +205,7 @@ def even_times(subject: Subject, protocol: str) -> Measurement:
     model = _load(subject, protocol)
 
     def misled(frames: Tensor, times: Tensor, queries: Tensor) -> Tensor:
-        earlier, share = bracket(frames, times, queries)
+        earlier, share = bracket(times, queries)
         gap = times.diff().mean(1, keepdim=True)
         order = torch.arange(times.shape[1], device=times.device)
         return model(frames, gap * order, gap * (earlier + share))

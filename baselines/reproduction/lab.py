@@ -24,6 +24,7 @@ from benchmark.progress import notice
 from benchmark.protocols import find_protocol
 from benchmark.results.schema import Record, Result
 from benchmark.results.statistics import Videos, videos_of
+from benchmark.results.store import REPRODUCTION
 from benchmark.storage import content_digest, write_text
 
 FORMAT_VERSION = 1
@@ -75,7 +76,7 @@ class Lab:
 
     @property
     def folder(self) -> Path:
-        return self.results / "reproduction" / self.scale.name
+        return self.results / REPRODUCTION / self.scale.name
 
     @cached_property
     def registry(self) -> Registry:

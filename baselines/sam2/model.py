@@ -17,7 +17,7 @@ try:
     from transformers import Sam2VideoInferenceSession, Sam2VideoModel
     from transformers.utils import logging
 except ImportError as error:
-    raise Refusal("sam2 needs the sam2 extra: pip install 'vidbench[sam2]'") from error
+    raise Refusal("sam2 needs the sam2 extra: in a clone, pip install '.[sam2]'") from error
 
 
 class Sam2(Tracker):

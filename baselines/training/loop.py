@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast
+from accelerate.utils import broadcast, gather_object
 from torch import Tensor, nn
 
 from baselines.checkpoint import save_checkpoint
@@ -103,6 +103,8 @@ class Trainer:
     def run(self) -> Path:
         """Train, or go on training, and return the checkpoint."""
         saved = self._load()
+        if len(set(gather_object([(self.state.stage, self.state.step)]))) > 1:
+            raise Refusal(f"to resume, every node needs the same {self.folder / 'state.pt'}")
         here = describe_hardware(self.accelerator.device)
         self.state.hardware += [here] * (here not in self.state.hardware)
         while self.state.stage < len(self.objectives):

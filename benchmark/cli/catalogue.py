@@ -57,7 +57,7 @@ def leaderboard(
     if strips:
         draw_strips(results, device)
     page = generate(results, check, not no_figures)
-    print(f"{page} is up to date" if check else f"Wrote {page}")
+    print(f"{page} is up to date" if check else f"Updated {page}, its exports and the README")
 
 
 def publish(

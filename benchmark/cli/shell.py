@@ -4,7 +4,7 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -12,12 +12,15 @@ from benchmark.errors import Refusal
 from benchmark.markdown import one_line
 
 INTERRUPTED = 130
+# Typer does not export it, and its releases keep it in different modules.
+UsageError: Any = typer.BadParameter.__base__
 
 
 def new_app(description: str | None = None) -> typer.Typer:
     return typer.Typer(
         help=description,
         add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -30,16 +33,24 @@ def run(app: typer.Typer, name: str) -> None:
     # Tables hold arrows and users' text, which not every console's encoding has.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    command = typer.main.get_command(app)
     try:
-        app(prog_name=name)
-    except SystemExit as ending:
-        if ending.code == INTERRUPTED:
-            _fail("interrupted", ending, INTERRUPTED)
-        raise
+        with command.make_context(name, sys.argv[1:]) as context:
+            command.invoke(context)
+    except typer.Exit as ending:
+        sys.exit(ending.exit_code)
+    except KeyboardInterrupt as error:
+        _fail("interrupted", error, INTERRUPTED)
+    except UsageError as error:
+        if not sys.argv[1:]:
+            error.show()
+            sys.exit(error.exit_code)
+        _fail(f"error: {error.format_message()} See --help.", None, error.exit_code)
     except (Refusal, OSError, MemoryError) as error:
         if os.environ.get("VIDBENCH_DEBUG"):
             raise
         _fail(f"error: {str(error) or type(error).__name__}", error, 1)
+    sys.exit(0)
 
 
 def _fail(message: str, error: BaseException | None, status: int) -> NoReturn:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -39,9 +39,12 @@ class MaskVideos(Sequence[MaskVideo]):
 
     @cached_property
     def sha256(self) -> str:
+        return self.digest(range(len(self)))
+
+    def digest(self, indices: Iterable[int]) -> str:
         """Of the scored masks, each of which it reads, and of the frames if they were asked for."""
         state = hashlib.sha256()
-        for video in self:
+        for video in map(self.__getitem__, indices):
             state.update(video.digest() if video.annotated else b"")
             state.update(video.footage.digest() if self._frames and video.footage else b"")
         return state.hexdigest()

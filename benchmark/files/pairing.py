@@ -49,6 +49,11 @@ def _places(
     by_number = {number: index for index, number in enumerate(own or ())}
     if numbers and by_number.keys() >= set(numbers):
         return [by_number[number] for number in numbers]
+    if len(found) == 1:
+        raise Refusal(
+            f"{source} holds one clip, {found[0]}, which the truth lacks; "
+            f"give each clip a folder of its own, such as {names[0]}"
+        )
     stranger = next(name for name in found if name not in by_name)
     raise Refusal(
         f"{source} has the clip {stranger}, which the truth lacks; "

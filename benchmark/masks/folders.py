@@ -27,10 +27,10 @@ class PredictedMasks:
 
     def __init__(self, video: MaskVideo, sequence: Sequence) -> None:
         files, (first, *_, last) = sequence.numbered(), video.numbers
-        if len(video) == last - first + 1 and (min(files), max(files)) == (first + 1, last + 1):
+        if min(files) - first == max(files) - last in (-1, 1):
             raise Refusal(
-                f"{sequence} is numbered from {first + 1} to {last + 1}, "
-                f"and the truth from {first} to {last}"
+                f"{sequence} is numbered from {min(files)} to {max(files)}, and the truth from "
+                f"{first} to {last}; give each mask its frame's number, the first frame's too"
             )
         for index in video.scored:
             if video.numbers[index] not in files:
@@ -84,7 +84,9 @@ def _wrapper(path: Path, folders: list[str], names: list[str]) -> str:
         counts.update(folder[:start] for start in starts if folder[start:] in wanted)
     best = counts.most_common(2)
     if not best:
-        raise Refusal(f"{path} has no folder named as a video of the truth is, such as {names[0]}")
+        raise Refusal(
+            f"{path} has no PNGs directly in a folder named for a video, such as {names[0]}"
+        )
     if len(best) == 2 and best[0][1] == best[1][1]:
         places = " and ".join(str(path / wrapper) for wrapper, _ in best)
         raise Refusal(f"both {places} hold masks of these videos; give one set")

@@ -48,6 +48,9 @@ def find_models(name: str | PathLike[str]) -> list[ModelEntry]:
         raise Refusal(registry.faults[str(name)])
     if len(path.parts) > 1:
         raise Refusal(f"{folder} is not a folder with a {MANIFEST}")
+    if registry.faults:
+        fault = next(iter(registry.faults.values()))
+        raise Refusal(f"unknown model {str(name)!r}, unless it is in a faulty manifest: {fault}")
     return [look_up("model", str(name), registry.entries)]
 
 

@@ -51,6 +51,11 @@ def choose_weights(
     """The weights under the key `wanted`, or under the key or at the reference `override`."""
     declared = entry.declared.weights
     if override is not None and str(override) not in declared:
+        if declared and str(override).isidentifier() and not Path(override).exists():
+            keys = " or ".join(declared)
+            raise Refusal(
+                f"{override} is neither a file nor a key of {entry.name}, which has {keys}"
+            )
         return Weights(str(override), Path(), declared=False)
     key = entry.weights_key(wanted) if override is None else str(override)
     if key is not None:

@@ -102,7 +102,10 @@ SCHEMAS: dict[str, type[Custom]] = {
 
 def read_custom(path: Path) -> Any:
     content = read_toml(path)
-    return validate(look_up("task", str(content.get("task", "prediction")), SCHEMAS), content, path)
+    schema = look_up("task", str(content.get("task", "prediction")), SCHEMAS)
+    return validate(
+        schema, content, path if "task" in content else f"{path}, with no `task`, is for prediction"
+    )
 
 
 def load_custom(path: Path) -> Protocol:

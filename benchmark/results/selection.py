@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from benchmark.errors import Refusal, look_up
+from benchmark.models.registry import discover
 from benchmark.protocols import PROTOCOLS, default_protocol, find_protocol
 from benchmark.results.store import RESULTS, RUN_RESULT, read_whole, recorded_paths
 
@@ -19,8 +20,10 @@ def select(subject: str | None, protocol: str | None) -> list[Path]:
     if subject is None:
         return paths
     model = Path(subject).name
-    look_up(f"model in {place}", model, {path.stem: path for path in paths})
-    return [path for path in paths if path.stem == model]
+    if own := [path for path in paths if path.stem == model]:
+        return own
+    look_up("model", model, discover().entries)
+    raise Refusal(f"{place} holds no result of {model}; `vidbench evaluate --record` writes one")
 
 
 def needs_no_data(path: Path) -> bool:

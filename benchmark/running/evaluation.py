@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -114,22 +116,23 @@ class Evaluation:
         settings = self.settings
         if settings.resume or (settings.out and all(model.entry for model in self.models)):
             name = run_name(self.protocol.name, "unfinished")
-            journal = Journal(settings.resume or Path(settings.out or "", name), self._identity())
+            journal = Journal(settings.resume or Path(settings.out or "", name), self._identity)
             return stack.enter_context(journal.kept(resuming=bool(settings.resume)))
         if settings.save_predictions:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder()))
             return stack.enter_context(Journal(Path(scratch, "run"), {}).kept(resuming=False))
         return None
 
+    @cached_property
     def _identity(self) -> dict[str, Any]:
         settings = self.settings
         identity = {
             "vidbench's version": __version__,
-            "the protocol": [self.protocol.name, self.protocol.version, self.protocol.weights],
-            "the data": [self.clips.sha256, self.clips.missing],
+            "the protocol": repr(replace(self.protocol, file=None, description="")),
+            "--limit": settings.limit,
+            "the data": [self.clips.digest(list(range(self.count))), self.clips.missing],
             "the models": [model.name for model in self.models],
             "the metrics": [[each.name, *each.measures] for each in self.conventions],
-            "--limit": self.count,
             "--samples": settings.samples,
             "--seed": settings.seed,
             "--save-predictions": bool(settings.save_predictions),
@@ -146,7 +149,7 @@ class Evaluation:
         # Batches stay unbroken runs of clips, which lets saved predictions be put in order.
         runs = (run for batch in self.plan for run in groupby(batch, done.__contains__))
         remaining = [list(indices) for is_done, indices in runs if not is_done]
-        offers = self.team.exchange((self._identity(), remaining))
+        offers = self.team.exchange((self._identity, remaining))
         identity, batches = offers[0]
         for rank, (other, _) in enumerate(offers):
             if changed := first_difference(identity, other):

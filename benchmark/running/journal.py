@@ -1,9 +1,8 @@
 """The finished batches of an unfinished evaluation, from which it can go on."""
 
 import json
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,7 +14,7 @@ from benchmark.errors import Refusal, blaming
 from benchmark.storage import staged
 from benchmark.tasks.task import Scored
 
-IDENTITY = "unfinished.json"
+IDENTITY, PART = "unfinished.json", "[0-9]" * 9 + ".npz"
 
 
 def first_difference(before: dict[str, Any], now: dict[str, Any]) -> str | None:
@@ -42,7 +41,12 @@ class Journal:
                 if self.folder.exists():
                     error.add_note(f"add --resume {self.folder} to go on")
                 raise
-        shutil.rmtree(self.folder, ignore_errors=True)
+        # Its own files alone, since a user may have sent the results here too.
+        for pattern in (IDENTITY, PART, ".lock", ".*.partial.npz"):
+            for path in self.folder.glob(pattern):
+                path.unlink()
+        with suppress(OSError):
+            self.folder.rmdir()
 
     def _reopen(self) -> None:
         if not (self.folder / IDENTITY).is_file():
@@ -74,7 +78,7 @@ class Journal:
 
     def read(self) -> Iterator[Scored]:
         """In the order of the clips."""
-        for path in sorted(self.folder.glob("[0-9]*.npz")):
+        for path in sorted(self.folder.glob(PART)):
             try:
                 with path.open("rb") as file:
                     arrays = {tuple(key.split("/", 2)): x for key, x in np.load(file).items()}

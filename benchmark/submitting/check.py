@@ -101,8 +101,7 @@ class Checks:
         """A run's own scorer refuses what is out of range."""
         clips = len(batch.indices)
         scorer = self.task.scorer(self.clips, [self.name], clips, self.settings, self.device)
-        scorer.absorb(scorer.score(Batch(batch.indices, batch.names, batch.clips, [[collected]])))
-        scorer.clamped_share(0)
+        scorer.check_range(Batch(batch.indices, batch.names, batch.clips, [[collected]]))
 
     def _require_same(self, first: NDArray, second: NDArray, fault: str) -> None:
         if not (distance := _distance(first, second)) <= ROUNDING:

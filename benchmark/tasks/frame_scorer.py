@@ -117,6 +117,10 @@ class FrameScorer(Scorer):
         rule = self.measures[convention, key].over_clip
         return OVER_CLIP[rule](values) if rule else values
 
+    def check_range(self, batch: Batch) -> None:
+        self.absorb(self.score(batch))
+        self.clamped_share(0)
+
     def clamped_share(self, contestant: int) -> float:
         return self.watches[contestant].finish()
 

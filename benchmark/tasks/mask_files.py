@@ -1,14 +1,17 @@
 """Scores predicted masks that are already in files."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 from benchmark.data.mask_source import MaskVideos, open_videos
+from benchmark.errors import Refusal
 from benchmark.masks.folders import find_masks, pair_videos
 from benchmark.masks.scorer import CORES, MaskScorer
 from benchmark.masks.videos import FileVideo
@@ -57,7 +60,12 @@ def _can_fork() -> bool:
 
 def _closing(pool: ProcessPoolExecutor, scored: Iterator[Scored]) -> Iterator[Scored]:
     with pool:
-        yield from scored
+        try:
+            yield from scored
+        except BrokenProcessPool as error:
+            raise Refusal(
+                "a process that was scoring masks has stopped; is memory short?"
+            ) from error
 
 
 _workers_files: Submission
@@ -67,7 +75,15 @@ def _start_worker(protocol: Protocol | None, settings: ScoreSettings) -> None:
     """It opens the files again, because forked processes share their position in an archive."""
     global _workers_files
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     _workers_files = Submission(protocol, settings, threads=1)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _score_in_worker(index: int) -> Scored:

@@ -65,6 +65,10 @@ class Scorer(ABC):
     def summarise(self, rows: list[NDArray], videos: list[str]) -> Summary:
         return summarise(rows, videos)
 
+    def check_range(self, batch: Batch) -> None:
+        """Refuse one batch's outputs as a whole run of them would be, if `collect` has not."""
+        return
+
     def clamped_share(self, contestant: int) -> float:
         """Asked once all is scored. It refuses predictions that proved wrongly scaled."""
         return 0.0
@@ -91,11 +95,11 @@ class Task(ABC):
 
     @abstractmethod
     def open_clips(self, data: Path | None, partial: bool) -> Any:
-        """The test clips: `ClipNames`, with a `sha256` that changes whenever they do."""
+        """The test clips: `ClipNames`, with a `digest(indices)` that changes whenever they do."""
 
     @abstractmethod
     def prepare(self, split: Split, data: Path | None, partial: bool, verify: bool) -> Any:
-        """Store a split for later runs, and return its clips, which also have a `folder`."""
+        """Store a split for later runs, and return its clips, with their `folder` and `sha256`."""
 
     @abstractmethod
     def export(self, clips: Any, out: Path, targets: bool) -> str:

@@ -102,4 +102,4 @@ def test_sam2_names_its_extra(vidbench, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "baselines.sam2.model", raising=False)
     flags = "--model", "sam2", "--protocol", "mmnist-masks", "--weights", "."
-    assert vidbench("evaluate", *flags).refused("vidbench[sam2]")
+    assert vidbench("evaluate", *flags).refused(".[sam2]")

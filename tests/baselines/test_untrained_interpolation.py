@@ -46,3 +46,19 @@ def test_bad_times_are_refused(model, times, query, message):
     frames = torch.zeros(1, len(times), 1, 16, 16)
     with pytest.raises(benchmark.Refusal, match=message):
         benchmark.load_model(model)(frames, torch.tensor([times]), torch.tensor([[query]]))
+
+
+@pytest.mark.parametrize("model", ["blend", "flow_warp", "cde_warp"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x: x.numpy(), "one is a ndarray"),
+        (lambda x: (255 * x).byte(), "not torch.uint8"),
+        (lambda x: 255 * x, "up to 255"),
+        (lambda x: x.movedim(2, -1), "1 or 3 channels"),
+    ],
+)
+def test_frames_in_another_form_are_refused(model, change, message):
+    frames = change(torch.ones(1, 2, 1, 16, 16))
+    with pytest.raises(benchmark.Refusal, match=message):
+        benchmark.load_model(model)(frames, torch.tensor([[0, 2]]), torch.tensor([[1]]))

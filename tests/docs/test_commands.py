@@ -24,7 +24,7 @@ COMMAND = re.compile(r"^    (?:pip install nox && )?((?:vidbench|nox|torchrun|py
 # What cannot run here: the test that runs it in another form, or else the reason.
 ELSEWHERE = {
     "--resume runs/RUN": "test_a_resumed_run_does_the_rest_alone",
-    "torchrun .*-m benchmark": "test_a_dead_node_stops_the_other_and_two_processes_resume",
+    "torchrun .*-m benchmark": "test_two_processes_give_the_scores_of_one",
     "torchrun .*-m baselines.training": "test_two_processes_step_on_the_mean_of_their_gradients",
     "FOLDER": "test_evaluate_picks_its_variant_and_conversion_changes_nothing",
     "publish": "test_publish_uploads_and_pins_and_the_result_stays_ranked",

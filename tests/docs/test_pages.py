@@ -44,5 +44,7 @@ def test_the_example_protocols():
 
 def test_the_python_examples():
     names = {}
+    exec(blocks("baselines/cde.md", "python")[0], names)
+    assert names["between"].shape == (1, 2, 3, 90, 160)
     exec(blocks("models.md", "python")[-1] + blocks("metrics.md", "python")[0], names)
     assert names["frames"].shape == (1, 10, 1, 64, 64)

@@ -20,6 +20,7 @@ PARTS = {
     "scaling": "scaling:clips",
     "memory": "scaling:large_frames",
     "vptr": "rollouts:vptr",
+    "solver": "solver:solver",
     "cuda": "metrics:on_cuda",
 }
 PACKAGES = "torch", "scikit-image", "torchmetrics", "lpips"

@@ -13,9 +13,10 @@ import pytest
 from PIL import Image
 
 import benchmark
+from benchmark.masks.scorer import CORES
 from benchmark.tasks import mask_files
 from tests.masks import indexed, sliding, write_masks
-from tests.support import ROOT
+from tests.support import ROOT, Ended, write_folders
 
 COMMAND = "score", "--predictions", "predicted", "--targets", "truth", "--task", "masks"
 # Of two 8x12 boxes that lie two pixels apart.
@@ -203,3 +204,39 @@ def test_memory_does_not_grow_with_the_videos(monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 24 * video.nbytes / 10
+
+
+@pytest.mark.parametrize(
+    ("true", "predicted"), [(range(1, 8), range(7)), ((0, 2, 4, 6), range(1, 8))]
+)
+def test_numbers_that_are_one_off_are_refused(vidbench, true, predicted):
+    for folder, numbers in {"t": true, "p": predicted}.items():
+        write_masks(folder, {"a": dict(zip(numbers, sliding(7), strict=False))})
+    ended = vidbench("score", "--predictions", "p", "--targets", "t", "--task", "masks")
+    assert ended.refused("is numbered from")
+
+
+@pytest.mark.skipif(sys.platform != "linux" or CORES < 2, reason="masks are scored in threads")
+def test_a_dead_worker_ends_the_command():
+    for folder in "t", "p":
+        write_masks(folder, {f"v{number}": sliding() for number in range(CORES)})
+    script = """
+import os, time
+from benchmark.cli import main
+from benchmark.tasks.mask_files import Submission
+Submission.score = lambda _, index: time.sleep(600) if index else os._exit(1)
+main()
+"""
+    flags = "score", "--predictions", "p", "--targets", "t", "--task", "masks"
+    ended = subprocess.run(
+        [sys.executable, "-c", script, *flags], capture_output=True, text=True, timeout=60
+    )
+    assert Ended(ended.returncode, ended.stdout, ended.stderr).refused("has stopped")
+
+
+def test_check_takes_masks_for_every_tenth_frame(vidbench):
+    labels = sliding(21)
+    write_masks("masks", {"a": {number: labels[number] for number in (0, 10, 20)}})
+    write_folders("frames", labels[None, :, None], "a")
+    Path("my.toml").write_text('task = "masks"\ndata = "frames"\nmasks = "masks"')
+    assert vidbench("check", "copy_mask", "--protocol", "my.toml").status == 0

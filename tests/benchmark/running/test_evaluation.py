@@ -174,6 +174,8 @@ def test_overshoot_can_be_allowed():
         (("--option", "speed=2"), "unknown option 'speed'"),
         (("--device", "cuda:99"), "not available"),
         (("--seed", "-1"), "seed"),
+        (("--limit", "some"), "Invalid value for '--limit'"),
+        (("--limt", 2), "No such option: --limt"),
         (("--save-predictions", "x.mp4", *FEW), "write one of"),
         (("--record", "--limit", 5), "whole protocol"),
         (("--record", "--partial"), "whole protocol"),

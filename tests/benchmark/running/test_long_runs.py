@@ -120,6 +120,22 @@ def test_changed_data_bars_resuming(vidbench, monkeypatch, unbroken):
     assert vidbench(*flags, "--resume", folder).refused("a change of the data")
 
 
+def test_another_cut_of_the_same_frames_bars_resuming(vidbench, monkeypatch, unbroken):
+    path = write_protocol()
+    flags = *FLAGS[:7], "--metrics", "mse", "--protocol", path
+    folder = stopped_run(vidbench, monkeypatch, *flags)
+    path.write_text(path.read_text().replace("context = 2\nsteps = 2", "context = 3\nsteps = 1"))
+    assert vidbench(*flags, "--resume", folder).refused("a change of the protocol")
+
+
+def test_a_result_sent_to_the_unfinished_folder_is_kept(vidbench, monkeypatch, unbroken):
+    folder = stopped_run(vidbench, monkeypatch, *FLAGS)
+    again = "--resume", folder, "--out", folder, "--save-predictions", folder / "1.npz"
+    assert vidbench(*FLAGS, *again).status == 0
+    saved, run = sorted(folder.iterdir())
+    assert (saved.name, (run / "result.json").exists()) == ("1.npz", True)
+
+
 def test_a_run_on_masks_resumes_at_its_next_video(vidbench, monkeypatch):
     shaken = "return [steps[0].roll(int(torch.randint(9, ())), 0) for _ in context]"
     manifest = write_model("noisy", MODEL.rpartition("return")[0] + shaken) / "model.toml"
@@ -147,14 +163,27 @@ def torchrun(*arguments, **environment):
     )
 
 
-def test_a_dead_node_stops_the_other_and_two_processes_resume(unbroken):
+def two_nodes(*arguments, **environment):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     meeting = "--nnodes", 2, "--master-addr", "127.0.0.1", "--master-port", port
-    nodes = [
-        torchrun(*meeting, "--node-rank", rank, "-m", "benchmark", *FLAGS, KILLED_RANK="1")
+    return [
+        torchrun(*meeting, "--node-rank", rank, "-m", "benchmark", *arguments, **environment)
         for rank in (0, 1)
     ]
+
+
+def test_two_processes_give_the_scores_of_one(unbroken):
+    local = "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2
+    run = torchrun(*local, "-m", "benchmark", *FLAGS, "--json")
+    output, errors = run.communicate()
+    assert (run.returncode, len(output.splitlines())) == (0, 1), errors
+    assert Path("calls").read_text().splitlines().count("1 2") == 2
+    assert is_the_unbroken_run(unbroken)
+
+
+def test_a_dead_node_stops_the_other_and_both_resume(unbroken):
+    nodes = two_nodes(*FLAGS, KILLED_RANK="1")
     nodes[1].communicate()
     errors = nodes[0].communicate(timeout=60)[1]
     (folder,) = Path("runs").iterdir()
@@ -163,10 +192,9 @@ def test_a_dead_node_stops_the_other_and_two_processes_resume(unbroken):
     assert [path.stem for path in sorted(folder.glob("*.npz"))] == ["000000000", "000000002"]
 
     Path("calls").unlink()
-    local = "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2
-    run = torchrun(*local, "-m", "benchmark", *FLAGS, "--resume", folder, "--json")
-    output, errors = run.communicate()
-    assert (run.returncode, len(output.splitlines())) == (0, 1), errors
+    for node in two_nodes(*FLAGS, "--resume", folder):
+        errors = node.communicate()[1]
+        assert node.returncode == 0, errors
     assert Path("calls").read_text().splitlines().count("1 2") == 1
     assert is_the_unbroken_run(unbroken)
 

@@ -1,0 +1,29 @@
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import noxfile
+
+
+@pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="needs a virtual environment")
+def test_a_submissions_requirements_are_installed_apart():
+    noxfile.SHARED.mkdir(parents=True)
+    for path in Path(sys.prefix).iterdir():
+        if path.name != "installed":
+            (noxfile.SHARED / path.name).symlink_to(path)
+    (noxfile.SHARED / "installed").touch()
+    with zipfile.ZipFile(wheel := "tiny-1-py3-none-any.whl", "w") as archive:
+        archive.writestr("tiny.py", "")
+        archive.writestr(
+            "tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1"
+        )
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr("tiny-1.dist-info/RECORD", "")
+    session = SimpleNamespace(run=lambda *words: subprocess.run(words, check=True))
+    python = noxfile.python_with(session, ["--no-index", wheel])
+    assert subprocess.run([python, "-c", "import numpy, tiny"]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", "import tiny"], capture_output=True).returncode
