@@ -9,6 +9,7 @@ from baselines.cde.network import CdeNetwork
 from baselines.cde.paths import Plan, mix, plan_queries
 from baselines.cde.unet import Decoder, Encoder, centred, join, padded
 from baselines.cde.warping import WarpingDecoder
+from benchmark.tasks.times import check_times
 
 # Queries are decoded in groups of about this many pixels, which bounds the memory.
 PIXELS_AT_ONCE = 2**19
@@ -48,6 +49,7 @@ class Interpolator(CdeNetwork):
         self, frames: Tensor, times: Tensor, queries: Tensor
     ) -> tuple[Tensor, Pyramid, Pyramid, Plan]:
         """What all queries share: padded frames, their latents, the grid's states, and the plan."""
+        check_times(times, queries, frames)
         plan = plan_queries(self.config, frames, times, queries)
         frames = padded(self.coloured(frames), self.config)
         knots = self.encoder(frames)

@@ -14,7 +14,6 @@ from torch import Tensor
 
 from baselines.bracketing import bracket
 from baselines.cde.config import CdeConfig, PathKind
-from benchmark.tasks.times import check_times
 
 SPLINES = {
     "hermite": (
@@ -62,7 +61,6 @@ def plan_grid(config: CdeConfig, times: Tensor, device: torch.device) -> Steps:
 
 
 def plan_queries(config: CdeConfig, frames: Tensor, times: Tensor, queries: Tensor) -> Plan:
-    check_times(times, queries, frames)
     times, queries, device = times.cpu(), queries.cpu(), frames.device
     interval, share = bracket(times, queries)
     origin = interval * config.steps + (share * config.steps).long().clamp_max(config.steps - 1)

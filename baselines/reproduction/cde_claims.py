@@ -24,7 +24,9 @@ CDE = Paper(
     "Neural CDEs",
     "Chiu et al., *Exploiting Inductive Biases in Video Modeling through Neural CDEs*, "
     "[arXiv 2311.04986](https://arxiv.org/abs/2311.04986). The text that we had lacks its tables, "
-    "so there is no figure to match, and the experiments are our own.",
+    "so there is no figure to match, and the experiments are our own. The compact runs on file "
+    "began from another scheme of initial weights than the code's, so training them again will "
+    "move their scores.",
     [],
 )
 PROTOCOL = "mmnist-interp"

@@ -126,7 +126,7 @@ class Evaluation:
     @cached_property
     def _identity(self) -> dict[str, Any]:
         settings = self.settings
-        identity = {
+        identity: dict[str, Any] = {
             "vidbench's version": __version__,
             "the protocol": repr(replace(self.protocol, file=None, description="")),
             "--limit": settings.limit,
