@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -84,6 +85,22 @@ def test_the_example_makes_the_frames_that_were_left_out(slow_motion, channels):
         made = torch.from_numpy(np.stack(list(read_video(file, "slow.mp4")))) / 255
     assert made.shape == (9, 3, 48, 62)
     assert benchmark.metrics.psnr(made[:, :channels, :47, :61], truth).min() > 24
+
+
+def test_the_example_keeps_uneven_timing_and_colours(slow_motion):
+    with av.open("clip.mp4", "w") as video:
+        stream = video.add_stream("h264", 50, width=32, height=32)
+        for tick in 0, 1, 20:
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), (220, 30, 40), np.uint8))
+            frame.pts = tick
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    assert slow_motion("clip.mp4", "slow.mp4", "--factor=2", "--model=blend").status == 0
+    with av.open("slow.mp4") as video:
+        frames = list(video.decode(video=0))
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.02, 0.04, 0.42, 0.8])
+    as_a_player = frames[1].to_ndarray(format="rgb24", src_colorspace="ITU709")
+    assert as_a_player[16, 16].tolist() == pytest.approx([220, 30, 40], abs=4)
 
 
 def test_the_example_refuses_what_is_no_video_and_overwrites_nothing(slow_motion):
