@@ -75,7 +75,7 @@ def draw_animation(examples: list[Example], path: Path) -> None:
     for moments in zip(*(example.timeline() for example in examples), strict=False):
         captions, truths, predictions, _ = zip(*moments, strict=True)
         rows: list[Row] = [("", captions), ("truth", truths), ("prediction", predictions)]
-        sheets.append(draw_sheet(rows).quantize(method=Image.Quantize.MAXCOVERAGE))
+        sheets.append(draw_sheet(rows).quantize(method=Image.Quantize.FASTOCTREE))
     sheets[0].save(path, save_all=True, append_images=sheets[1:], duration=200, loop=0)
 
 

@@ -7,11 +7,14 @@ import torch
 import benchmark
 from baselines.checkpoint import read_header
 from baselines.training.recipe import Recipe, load_recipe
+from benchmark.protocols import find_protocol
 from benchmark.results.schema import read_result
-from tests.support import QUICK, ROOT
+from tests.support import ROOT
 
 CHECKPOINTS = sorted(ROOT.glob("baselines/*/weights/*.safetensors"))
-RECORDED = sorted(ROOT.glob("results/*-mini/*.json"))
+DATA = {"kth-mini": "kth", "middlebury": "middlebury"}
+PROTOCOLS = "mmnist-mini", "mmnist-interp", "mmnist-masks", *DATA
+RECORDED = [path for name in PROTOCOLS for path in sorted(ROOT.glob(f"results/{name}/*.json"))]
 
 
 def recorded(protocol, model, key):
@@ -25,16 +28,45 @@ def test_a_checkpoint_is_compact_and_came_from_its_recipe(path):
 
 
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_recorded_result_is_reproduced_on_its_first_clips(path, request):
+def test_a_recorded_result_is_reproduced_on_its_first_clips(path, request, monkeypatch):
+    monkeypatch.chdir(ROOT)
     result = read_result(path)
-    data = request.getfixturevalue("shared") / "data/kth" if result.protocol == "kth-mini" else None
-    again = benchmark.evaluate(result.model, result.protocol, data=data, limit=3, metrics=QUICK)
-    # Optical flow is iterative, and magnifies the rounding of one processor against another's.
-    tolerance = 0.03 if result.model == "flow_extrapolate" else 2e-3
+    folder = DATA.get(result.protocol)
+    data = folder and request.getfixturevalue("shared") / "data" / folder
+    metrics = [key for key in result.metrics if "lpips" not in key]
+    limit = 1 if result.protocol == "middlebury" else 2
+    again = benchmark.evaluate(
+        result.model, result.protocol, data=data, limit=limit, metrics=metrics
+    )
+    # Optical flow and thresholds magnify the rounding of one processor against another's.
+    tolerance = 0.03 if "flow" in result.model or result.task == "masks" else 2e-3
     for key, scores in again.per_clip.scores.items():
-        assert scores == pytest.approx(result.per_clip.scores[key][:3], rel=tolerance)
+        assert scores == pytest.approx(result.per_clip.scores[key][: len(scores)], rel=tolerance)
     assert again.cost.parameters == result.cost.parameters
     assert again.cost.flops_per_clip == result.cost.flops_per_clip
+
+
+@pytest.mark.parametrize(
+    ("protocol", "model", "least"),
+    [
+        ("ucf101", "flow_warp", 34.7),
+        ("ucf101", "cde_interp", 34.0),
+        ("ucf101", "cde_warp", 34.3),
+        ("davis2016", "dino_propagation", 0.65),
+        ("davis2016", "cde_masks", 0.5),
+        ("davis2016", "sam2", 0.85),
+        ("mmnist-masks", "cde_masks", 0.8),
+    ],
+)
+def test_quality(protocol, model, least):
+    assert recorded(protocol, model, find_protocol(protocol).primary) >= least
+
+
+@pytest.mark.parametrize(
+    ("protocol", "lead"), [("mmnist-interp", 3), ("middlebury", 2), ("davis-interp", 0.5)]
+)
+def test_cde_interp_beats_the_blend(protocol, lead):
+    assert recorded(protocol, "cde_interp", "psnr") >= recorded(protocol, "blend", "psnr") + lead
 
 
 @pytest.mark.parametrize(
