@@ -20,7 +20,7 @@ TILE, PATCH = 4, 6
 # fewer channels than this for each thread that shares the products.
 WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 64, 256
 # Enough to make up for reading the weights, and few enough to stay near the cache.
-TILES_AT_ONCE = 256
+TILES_AT_ONCE = 128
 
 
 def _transforms() -> list[NDArray]:

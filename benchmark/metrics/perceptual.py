@@ -19,7 +19,7 @@ Piece = tuple[slice, slice, slice]
 SHIFT, SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 # Frames go through the stages in groups, because deep stages need many at once to make up for
 # reading their weights. A thread needs this many pixels of each input.
-THREAD_PIXELS = 2**18
+THREAD_PIXELS = 2**17
 # Between stages, VGG holds 96 bytes a pixel. A group has no more than this, unless one pair has.
 HELD_PIXELS = 2**23
 # Within a stage, small frames go a few at a time, and large ones in tiles, by their features' size.
@@ -55,20 +55,30 @@ class Lpips:
         pixels = target[0, 0].numel()
         held = max(2, HELD_PIXELS // pixels)
         rivals = min(len(predictions), held - 1)
-        together = held // (1 + rivals)
+        together, threads = held // (1 + rivals), torch.get_num_threads()
+        # A thread takes its own frames through every stage, and so never waits for another. Only
+        # where frames are large or few do the threads share each stage.
+        apart = target.is_cpu and pixels <= THREAD_PIXELS and threads <= min(together, len(target))
         if target.is_cpu:
-            together = min(together, math.ceil(THREAD_PIXELS / pixels) * torch.get_num_threads())
-        groups = product(runs(len(predictions), rivals), runs(len(target), together))
+            together = min(together, math.ceil(THREAD_PIXELS / pixels) * threads)
+        if apart:
+            together = math.ceil(len(target) / (threads * math.ceil(len(target) / together)))
+        groups = list(product(runs(len(predictions), rivals), runs(len(target), together)))
+
+        def work(group: tuple[slice, slice]) -> Tensor:
+            some, frames = group
+            inputs = [(x[frames] - self.shift) / self.scale for x in (target, *predictions[some])]
+            total = target.new_zeros(())
+            for stage in self.stages:
+                distance, inputs = stage(inputs)
+                total = total + distance
+            return total
+
         distances = target.new_zeros(len(predictions), len(target))
         with full_precision(self.device):
-            for some, frames in groups:
-                inputs = [
-                    (each[frames] - self.shift) / self.scale
-                    for each in (target, *predictions[some])
-                ]
-                for stage in self.stages:
-                    distance, inputs = stage(inputs)
-                    distances[some, frames] += distance
+            parts = in_parallel(work, groups) if apart else map(work, groups)
+            for group, part in zip(groups, parts, strict=True):
+                distances[group] = part
         return distances
 
 
