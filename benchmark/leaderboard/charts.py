@@ -146,7 +146,9 @@ class Chart:
         # Linear below the least power of ten, which gives a model of no FLOPs a place.
         axes.set_xscale("symlog", linthresh=10 ** _exponent(least))
         axes.set_xlim(right=1.2 * 10 ** (_exponent(max(places(known)[0])) + 1))
-        axes.xaxis.set_major_formatter(lambda value, _: with_prefix(value))
+        axes.xaxis.set_major_formatter(
+            lambda value, _: "" if 0 < value < 10 ** _exponent(least) else with_prefix(value)
+        )
         axes.set_xlabel(f"FLOPs / {self.unit}")
 
     def _against_step(self, axes: "Axes", styles: dict[str, Any]) -> None:
