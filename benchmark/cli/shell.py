@@ -46,6 +46,10 @@ def run(app: typer.Typer, name: str) -> None:
             error.show()
             sys.exit(error.exit_code)
         _fail(f"error: {error.format_message()} See --help.", None, error.exit_code)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again as it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (Refusal, OSError, MemoryError) as error:
         if os.environ.get("VIDBENCH_DEBUG"):
             raise
