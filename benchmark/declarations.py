@@ -1,6 +1,7 @@
 """Reading the TOML files that people write: manifests, protocols and recipes."""
 
 import ast
+import json
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from benchmark.errors import Refusal, blaming
+from benchmark.errors import Refusal, blaming, check_format_version
 
 Model = TypeVar("Model", bound=BaseModel)
 WORDING = {
@@ -29,6 +30,14 @@ class Declaration(BaseModel):
 def read_toml(path: Path) -> dict[str, Any]:
     with blaming(f"{path} cannot be read as TOML in UTF-8"):
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def read_versioned(schema: type[Model], path: Path, version: int, kind: str) -> Model:
+    """A JSON file that we wrote, in that format version or an earlier one."""
+    with blaming(f"{path} is not {kind}"):
+        content = json.loads(path.read_bytes())
+        check_format_version(path, content["format_version"], version)
+    return validate(schema, content, path)
 
 
 def validate(schema: type[Model], content: object, source: object) -> Model:

@@ -50,6 +50,10 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
+def holds_text(path: Path, text: str) -> bool:
+    return path.exists() and path.read_text(encoding="utf-8", errors="replace") == text
+
+
 def require_new(path: Path) -> None:
     if path.exists():
         raise Refusal(f"{path} exists already, and vidbench never overwrites; choose another path")

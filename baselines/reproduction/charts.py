@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark.leaderboard.stamps import bears, stamp_of
-from benchmark.storage import staged
+from benchmark.leaderboard.stamps import bears, save_stamped, stamp_of
 
 
 @dataclass(frozen=True)
@@ -40,5 +39,4 @@ class Chart:
         axes.set_xticks(x, [f"{each:g}" for each in x])
         axes.grid(alpha=0.3)
         figure.legend(loc="outside right center", frameon=False)
-        with staged(path) as scratch:
-            figure.savefig(scratch, dpi=90, metadata={"Software": None, "Comment": self._stamp})
+        save_stamped(figure, path, self._stamp, dpi=90)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from benchmark.data.mnist import BUNDLED_DIGITS, read_digits
-from benchmark.data.moving_digits import CANVAS, DIGIT, SPEED
+from benchmark.data.moving_digits import CANVAS, DIGIT, SPEED, layers
 from benchmark.files.entries import Entry
 
 CLIPS, ROOM = 100, CANVAS - DIGIT
@@ -42,8 +42,6 @@ def scene(times: ArrayLike, speed: float = 1, distance: int | None = None, seed:
     # A straight path, folded back at the walls.
     unfolded = (starts + velocities * np.asarray(times)[:, None]) % (2 * ROOM) - ROOM
     corners = (ROOM - np.abs(unfolded)).astype(int)
-    layers = np.zeros((*corners.shape[:3], CANVAS, CANVAS), np.uint8)
-    for place in np.ndindex(corners.shape[:3]):
-        x, y = corners[place]
-        layers[place][y : y + DIGIT, x : x + DIGIT] = digits[place[:2]]
-    return Scene(torch.from_numpy(layers), torch.from_numpy(-np.sign(unfolded) * velocities))
+    return Scene(
+        torch.from_numpy(layers(digits, corners)), torch.from_numpy(-np.sign(unfolded) * velocities)
+    )

@@ -15,8 +15,8 @@ from pydantic import Field
 from baselines.reproduction.runs import Scale, seeds_of
 from baselines.reproduction.verdicts import Sample
 from baselines.training.recipe import Recipe
-from benchmark.declarations import validate
-from benchmark.errors import Refusal, blaming, check_format_version, look_up
+from benchmark.declarations import read_versioned
+from benchmark.errors import Refusal, look_up
 from benchmark.leaderboard.standings import Standing, read_standings
 from benchmark.models.registry import Registry, discover
 from benchmark.models.weights import choose_weights
@@ -199,7 +199,4 @@ class Lab:
 
 
 def read_measurement(path: Path) -> Measurement:
-    with blaming(f"{path} is not a measurement"):
-        content = json.loads(path.read_bytes())
-        check_format_version(path, content["format_version"], FORMAT_VERSION)
-    return validate(Measurement, content, path)
+    return read_versioned(Measurement, path, FORMAT_VERSION, "a measurement")

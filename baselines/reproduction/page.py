@@ -24,7 +24,8 @@ from benchmark.errors import Refusal
 from benchmark.leaderboard.tables import Cells, markdown
 from benchmark.markdown import anchor, plain
 from benchmark.results.formatting import with_prefix
-from benchmark.storage import write_text
+from benchmark.results.store import FIGURES
+from benchmark.storage import holds_text, write_text
 
 PAPERS = (VPTR, CDE)
 CLAIMS = {name: claim for paper in PAPERS for name, claim in paper.numbered().items()}
@@ -96,13 +97,13 @@ def generate(lab: Lab, check: bool = False) -> Path:
         for path, chart in charts.items():
             chart.draw(path)
         write_text(page, text)
-    elif charts or not page.exists() or page.read_text("utf-8", "replace") != text:
+    elif charts or not holds_text(page, text):
         raise Refusal(f"{page} is out of date; run `{lab.scale.command}`")
     return page
 
 
 def _figure(lab: Lab, finding: Finding) -> str:
-    return f"figures/claim-{finding.name}{lab.scale.suffix}.png"
+    return f"{FIGURES}/claim-{finding.name}{lab.scale.suffix}.png"
 
 
 def _render(lab: Lab, findings: dict[str, Finding]) -> str:

@@ -6,10 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
 
 from benchmark.data.clips import Missing
-from benchmark.data.source import DataFiles
+from benchmark.data.source import DataFiles, open_source
 from benchmark.errors import Refusal
 from benchmark.masks.videos import MaskVideo
 from benchmark.protocols import Protocol, Split
@@ -59,7 +58,7 @@ def open_videos(
     frames: bool = True,
 ) -> MaskVideos:
     """The videos in `data`, or else the protocol's own, or else those that `prepare` found."""
-    source = _source(protocol, split)
+    source: MaskSource = open_source(protocol, split)
     data = data or source.own_data() or _prepared(source)
     if data is None:
         raise source.not_prepared()
@@ -78,7 +77,7 @@ def prepare_videos(
     """Check the videos, and make them the ones that later runs use without `--data`."""
     from benchmark.data.download import fetch
 
-    source = _source(protocol, split)
+    source: MaskSource = open_source(protocol, split)
     data = data or source.own_data() or _prepared(source)
     if data is None:
         (download,) = source.downloads()
@@ -88,11 +87,6 @@ def prepare_videos(
     with staged(_pointer(source)) as scratch:
         scratch.write_bytes(bytes(data.resolve()))
     return videos
-
-
-def _source(protocol: Protocol, split: Split) -> MaskSource:
-    source: MaskSource = resolve_name(f"benchmark.data.{protocol.source}")(protocol, split)
-    return source
 
 
 def _pointer(source: MaskSource) -> Path:

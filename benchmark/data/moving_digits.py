@@ -28,7 +28,7 @@ def generate(
 
     `RandomState` is the one NumPy generator whose stream is frozen across releases.
     """
-    return _layers(*_place(digits, clips, frames, random)).max(1)[:, :, None]
+    return layers(*_place(digits, clips, frames, random)).max(1)[:, :, None]
 
 
 def generate_with_masks(
@@ -40,7 +40,7 @@ def generate_with_masks(
         more, paths = _place(digits, 3 * clips, frames, random)
         kept = _start_apart(more, paths)
         chosen, corners = np.concat([chosen, more[kept]]), np.concat([corners, paths[kept]])
-    first, second = _layers(chosen[:clips], corners[:clips]).swapaxes(0, 1)
+    first, second = layers(chosen[:clips], corners[:clips]).swapaxes(0, 1)
     pixels = np.maximum(first, second)
     return pixels[:, :, None], (pixels >= LABELLED) * (np.uint8(1) + (second > first))
 
@@ -62,7 +62,7 @@ def _start_apart(chosen: NDArray[np.uint8], corners: NDArray[np.int64]) -> NDArr
     return np.any(starts.max(1) > ends.min(1), -1)
 
 
-def _layers(chosen: NDArray[np.uint8], corners: NDArray[np.int64]) -> NDArray[np.uint8]:
+def layers(chosen: NDArray[np.uint8], corners: NDArray[np.int64]) -> NDArray[np.uint8]:
     """Each digit on a canvas of its own, `(clips, 2, frames, 64, 64)`."""
     canvas = np.zeros((*corners.shape[:3], CANVAS, CANVAS), np.uint8)
     windows = np.lib.stride_tricks.sliding_window_view(

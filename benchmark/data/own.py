@@ -20,10 +20,11 @@ from benchmark.protocols.custom import read_custom
 
 
 class OwnVideos(Source):
+    test_only = True
+
     def __init__(self, protocol: Protocol, split: Split) -> None:
-        if split != "test" or protocol.file is None:
-            raise Refusal(f"{protocol.name} has test clips only")
         super().__init__(protocol, split)
+        assert protocol.file is not None
         kinds = "videos, folders of numbered images or rows of a `datasets` table"
         self.file, self.declared = protocol.file, read_custom(protocol.file)
         self.times = tuple(chain(*self.declared.offsets()))

@@ -19,11 +19,11 @@ class OwnMasks(MaskSource):
     """The masks decide which videos there are. `--data` stands for the frames alone."""
 
     origin = "a video file, or a folder of numbered images, for each folder of masks"
+    test_only = True
 
     def __init__(self, protocol: Protocol, split: Split) -> None:
-        if split != "test" or protocol.file is None:
-            raise Refusal(f"{protocol.name} has test clips only")
         super().__init__(protocol, split)
+        assert protocol.file is not None
         declared = read_custom(protocol.file)
         self.frames, self.masks = (
             protocol.file.parent / Path(each).expanduser()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,8 +23,11 @@ class DataFiles:
     origin: str
     # The folder of the cache that its downloads share.
     download_folder: str
+    test_only = False
 
     def __init__(self, protocol: Protocol, split: Split) -> None:
+        if self.test_only and split != "test":
+            raise Refusal(f"{protocol.name} has test clips only")
         self.protocol, self.split = protocol, split
 
     def downloads(self) -> tuple["Download", ...]:
@@ -75,6 +78,6 @@ class Source(DataFiles, ABC):
         return np.stack([training.frames(index)[start:][:frames] for index, start in pairs])
 
 
-def open_source(protocol: Protocol, split: Split) -> Source:
-    source: Source = resolve_name(f"benchmark.data.{protocol.source}")(protocol, split)
-    return source
+def open_source(protocol: Protocol, split: Split) -> Any:
+    """A `Source`, or for masks a `MaskSource`."""
+    return resolve_name(f"benchmark.data.{protocol.source}")(protocol, split)

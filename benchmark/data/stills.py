@@ -13,7 +13,6 @@ from benchmark.data.source import Source
 from benchmark.errors import Refusal, blaming
 from benchmark.files.entries import Entry, check_zip, list_entries
 from benchmark.files.images import read_image
-from benchmark.protocols import Protocol, Split
 
 MIDDLEBURY = "https://vision.middlebury.edu/flow/data/comp/zip/"
 VIMEO = "http://data.csail.mit.edu/tofu/"
@@ -31,12 +30,7 @@ class Stills(Source):
     images: tuple[tuple[str, int], ...]
     # Folders of the download that hold other versions of those images.
     decoys: frozenset[str] = frozenset()
-    splits: tuple[Split, ...] = ("test",)
-
-    def __init__(self, protocol: Protocol, split: Split) -> None:
-        if split not in self.splits:
-            raise Refusal(f"{protocol.name} has test clips only")
-        super().__init__(protocol, split)
+    test_only = True
 
     @abstractmethod
     def wanted(self, data: Path, entries: list[Entry]) -> list[str]:
@@ -106,7 +100,7 @@ class VimeoTriplets(Stills):
     origin = f"vimeo_triplet or vimeo_interp_test, from {VIMEO}"
     images: tuple[tuple[str, int], ...] = ("im1", 0), ("im3", 2), ("im2", 1)
     decoys = frozenset({"input", "low_resolution"})
-    splits = "test", "validation", "train"
+    test_only = False
     prefix, download_folder = "tri", "vimeo90k"
 
     def downloads(self) -> tuple[Download, ...]:

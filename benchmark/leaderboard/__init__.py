@@ -7,7 +7,7 @@ from benchmark.leaderboard import exports, page, readme
 from benchmark.leaderboard.charts import Chart
 from benchmark.leaderboard.standings import read_standings
 from benchmark.leaderboard.strips import Strips
-from benchmark.storage import write_text
+from benchmark.storage import holds_text, write_text
 
 
 def generate(folder: Path, check: bool = False, figures: bool = True) -> Path:
@@ -22,7 +22,7 @@ def generate(folder: Path, check: bool = False, figures: bool = True) -> Path:
         folder / exports.CSV: exports.as_csv(standings),
         folder / exports.LATEX: exports.as_latex(standings),
     } | readme.with_top_rows(standings, folder)
-    texts = {path: text for path, text in texts.items() if not _holds(path, text)}
+    texts = {path: text for path, text in texts.items() if not holds_text(path, text)}
     charts = [chart for chart in charts if figures and not chart.is_drawn()]
     if check and (outdated := [*texts, *(chart.path for chart in charts)]):
         raise Refusal(f"{outdated[0]} is out of date; run `nox -s leaderboard`")
@@ -37,7 +37,3 @@ def draw_strips(folder: Path, device: str | None = None) -> None:
     """The one step that runs models, and so is never part of `generate`."""
     for standing in read_standings(folder):
         Strips(standing, folder).draw_missing(device)
-
-
-def _holds(path: Path, text: str) -> bool:
-    return path.exists() and path.read_text(encoding="utf-8", errors="replace") == text

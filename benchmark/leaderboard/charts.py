@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchmark.leaderboard.stamps import bears, stamp_of
+from benchmark.leaderboard.stamps import bears, save_stamped, stamp_of
 from benchmark.leaderboard.standings import Standing
 from benchmark.markdown import plain
 from benchmark.results.formatting import per_unit, with_prefix
 from benchmark.results.schema import Summary
 from benchmark.results.store import FIGURES
 from benchmark.scores import SCORES
-from benchmark.storage import staged
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,8 +120,7 @@ class Chart:
             legend |= {each.get_label(): each for each in axes.get_legend_handles_labels()[0]}
         handles = [each for each in legend.values() if each]
         figure.legend(handles=handles, loc="outside right center", frameon=False)
-        with staged(self.path) as scratch:
-            figure.savefig(scratch, dpi=100, metadata={"Software": None, "Comment": self._stamp})
+        save_stamped(figure, self.path, self._stamp, dpi=100)
 
     def _against_flops(self, axes: "Axes", styles: dict[str, Any]) -> None:
         scale = SCORES[self.primary].scale

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Split = Literal["test", "validation", "train"]
 
@@ -28,6 +28,11 @@ class Protocol:
     version: int = 1
     # The declaration of a protocol on a user's own videos.
     file: Path | None = None
+
+    @classmethod
+    def of_targets(cls, path: Path, **fields: Any) -> "Protocol":
+        """What stands for a protocol where the truth is a user's own files."""
+        return cls(name="targets", description=path.name, source="", weights="natural", **fields)
 
     @property
     def frames(self) -> int:

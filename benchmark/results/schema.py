@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from benchmark.declarations import validate
-from benchmark.errors import blaming, check_format_version
+from benchmark.declarations import read_versioned
 
 FORMAT_VERSION = 1
 # For a field that only some tasks have.
@@ -99,7 +98,4 @@ class Result(Record):
 
 
 def read_result(path: Path) -> Result:
-    with blaming(f"{path} is not a result file"):
-        content = json.loads(path.read_bytes())
-        check_format_version(path, content["format_version"], FORMAT_VERSION)
-    return validate(Result, content, path)
+    return read_versioned(Result, path, FORMAT_VERSION, "a result file")

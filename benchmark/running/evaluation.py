@@ -149,12 +149,12 @@ class Evaluation:
         # Batches stay unbroken runs of clips, which lets saved predictions be put in order.
         runs = (run for batch in self.plan for run in groupby(batch, done.__contains__))
         remaining = [list(indices) for is_done, indices in runs if not is_done]
-        offers = self.team.exchange((self._identity, remaining))
-        identity, batches = offers[0]
-        for rank, (other, _) in enumerate(offers):
-            if changed := first_difference(identity, other):
-                raise Refusal(f"process {rank} differs from the first in {changed}")
-        own = batches[self.team.rank :: self.team.size]
+        if self.team.size > 1:
+            identities = self.team.exchange(self._identity)
+            for rank, other in enumerate(identities):
+                if changed := first_difference(identities[0], other):
+                    raise Refusal(f"process {rank} differs from the first in {changed}")
+        own = self.team.exchange(remaining)[0][self.team.rank :: self.team.size]
         loaded = prefetched(self.task.load(self.clips, indices) for indices in own)
         with torch.no_grad():
             self.team.pool((each for batch in loaded for each in self._within_memory(batch)), keep)

@@ -51,17 +51,14 @@ class FileTruth:
         expected = len(self.names), self.files.length(0), *first.shape[1:]
         self.predicted = open_clip_files(settings.predictions, expected, settings.partial)
         grey = is_colourless(self.files) and (first.shape[1] == 1 or is_colourless(self.predicted))
-        self.protocol = Protocol(
-            name="targets",
-            description=path.name,
-            source="",
+        self.protocol = Protocol.of_targets(
+            path,
             context=0,
             steps=expected[1],
             channels=1 if grey else 3,
             height=first.shape[2],
             width=first.shape[3],
             clips=len(self.names),
-            weights="natural",
             task=settings.task or "prediction",
         )
         self.shapes = [(expected[1], *self.protocol.frame_shape)]

@@ -92,17 +92,14 @@ def _score_in_worker(index: int) -> Scored:
 
 def _targets(path: Path) -> tuple[Protocol, MaskVideos]:
     videos = [FileVideo(name, masks) for name, masks in find_masks(path).items()]
-    protocol = Protocol(
-        name="targets",
-        description=path.name,
-        source="",
+    protocol = Protocol.of_targets(
+        path,
         context=1,
         steps=0,
         channels=3,
         height=0,
         width=0,
         clips=len(videos),
-        weights="natural",
         task="masks",
         primary="jf",
     )

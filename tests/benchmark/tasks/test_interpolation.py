@@ -161,3 +161,10 @@ def test_own_videos_of_different_sizes_through_export_and_score(vidbench):
 )
 def test_a_mistake_in_a_protocol_is_named(vidbench, lines, message):
     assert vidbench("prepare", "--protocol", own_protocol(lines)).refused(message)
+
+
+def test_a_set_without_training_clips_says_so(vidbench):
+    Path("masks.toml").write_text('task = "masks"\ndata = "frames"\nmasks = "masks"')
+    for protocol in "middlebury", own_protocol(), "masks.toml":
+        ended = vidbench("prepare", "--protocol", protocol, "--split", "train")
+        assert ended.refused("has test clips only")
