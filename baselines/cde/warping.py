@@ -10,6 +10,7 @@ from baselines.cde.bands import in_bands
 from baselines.cde.config import CdeConfig
 from baselines.cde.core import Pyramid
 from baselines.cde.unet import Head, Level, centred, join, zeroed
+from baselines.common.motion import misalignment, shifted_grid
 
 # A velocity and a bend, each in x and y, in cells of the scale at hand.
 MOTION = 4
@@ -17,34 +18,16 @@ MOTION = 4
 
 def resample(pairs: Tensor, motion: Tensor, share: Tensor, mode: str = "bilinear") -> Tensor:
     """Earlier and later maps `(N, 2, C, H, W)`, each moved to the time `share` between them."""
-    height, width = pairs.shape[-2:]
     velocity, bend = motion[:, None].chunk(2, 2)
     away = torch.stack([-share, 1 - share], 1)
     x, y = (away * velocity + (share * (1 - share))[:, None] * bend).flatten(0, 1).unbind(1)
-    columns, rows = (torch.arange(size, device=x.device) + 0.5 for size in (width, height))
-    grid = torch.stack([(x + columns) * (2 / width), (y + rows[:, None]) * (2 / height)], -1) - 1
+    grid = shifted_grid(x, y)
     moved = F.grid_sample(pairs.flatten(0, 1).float(), grid, mode, "border", align_corners=False)
     return moved.to(pairs.dtype).unflatten(0, (-1, 2))
 
 
 def enlarged(motion: Tensor, factor: int) -> Tensor:
     return factor * F.interpolate(motion, scale_factor=factor, mode="bilinear")
-
-
-def misalignment(earlier: Tensor, later: Tensor) -> list[Tensor]:
-    """How far two maps disagree, and how much of that a shift in y or in x would explain."""
-    difference = later - earlier
-    error = (difference * difference).mean(1, keepdim=True) + 1e-3
-    shifts = [
-        (difference * slope).mean(1, keepdim=True) / ((slope * slope).mean(1, keepdim=True) + error)
-        for slope in _slopes(earlier + later)
-    ]
-    return [error.sqrt(), *(4 * each for each in shifts)]
-
-
-def _slopes(maps: Tensor) -> tuple[Tensor, Tensor]:
-    wide = F.pad(maps, (1, 1, 1, 1), "replicate").to(maps.dtype) / 4
-    return wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1], wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2]
 
 
 def _refine(

@@ -75,8 +75,3 @@ def per_frame(layers: nn.Module, clips: Tensor) -> Tensor:
     frames = clips.flatten(0, 1).to(memory_format=torch.channels_last)
     output: Tensor = layers(frames)
     return output.unflatten(0, clips.shape[:2])
-
-
-def keep_background(frames: Tensor, gate: Tensor, background: Tensor) -> Tensor:
-    """Blend in a given frame by the gate's logits, so that what is still need not be redrawn."""
-    return frames + gate.sigmoid() * (background - frames)

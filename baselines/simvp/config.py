@@ -4,16 +4,13 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from benchmark.config import StrictConfig
+from baselines.common.background import PatchConfig
 
 
-class SimVpConfig(StrictConfig):
+class SimVpConfig(PatchConfig):
     """The defaults are OpenSTL's, for Moving MNIST."""
 
-    channels: PositiveInt = 1
     frames: PositiveInt = 10
-    # Squares of this side are folded into channels first, so no layer runs at full resolution.
-    patch: PositiveInt = 1
     frame_width: int = Field(64, gt=0, multiple_of=2)
     frame_layers: int = Field(4, gt=0, multiple_of=2)
     translator: Literal["gsta", "tau", "incepu"] = "gsta"
@@ -25,5 +22,3 @@ class SimVpConfig(StrictConfig):
     gate_dilation: PositiveInt = 3
     drop_path: float = Field(0.0, ge=0, lt=1)
     branch_scale: float = 0.01
-    # The head also says, for each pixel, how much of the last given frame to keep.
-    background_gate: bool = False

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from baselines.common.layers import keep_background, per_frame
+from baselines.common.layers import per_frame
 from baselines.common.predictor import Predictor, in_blocks
 from baselines.simvp.config import SimVpConfig
 from baselines.simvp.translators import build_translator
@@ -32,20 +32,18 @@ class SimVp(Predictor):
 
     def __init__(self, config: SimVpConfig) -> None:
         super().__init__(config)
-        width, pixels = config.frame_width, config.channels * config.patch**2
+        width, inputs = config.frame_width, config.encoder_inputs
         factors = [1 + layer % 2 for layer in range(1, config.frame_layers)]
-        self.stem = nn.Sequential(nn.PixelUnshuffle(config.patch), _frame_layer(config, pixels))
+        self.stem = nn.Sequential(nn.PixelUnshuffle(config.patch), _frame_layer(config, inputs))
         self.encoder = nn.Sequential(*(_frame_layer(config, width, stride=by) for by in factors))
         self.decoder = nn.Sequential(*(_frame_layer(config, width, enlarge=by) for by in factors))
-        outputs = pixels + config.background_gate * config.patch**2
-        self.head = nn.Sequential(
-            _frame_layer(config, width), nn.Conv2d(width, outputs, 1), nn.PixelShuffle(config.patch)
-        )
+        outputs = config.patch_values + config.background_maps
+        self.head = nn.Sequential(_frame_layer(config, width), nn.Conv2d(width, outputs, 1))
         self.translator = build_translator(config)
 
     @property
     def takes_physical(self) -> bool:
-        return not self.config.background_gate
+        return not self.config.background_maps
 
     def accepts(self, channels: int, height: int, width: int) -> bool:
         cell = self.config.patch << self.config.frame_layers // 2
@@ -59,11 +57,9 @@ class SimVp(Predictor):
         return in_blocks(self._predict_block, context, self.frames_read, steps)
 
     def _predict_block(self, frames: Tensor) -> Tensor:
-        skip = per_frame(self.stem, frames)
+        skip = per_frame(self.stem, self.config.with_cues(frames))
         latents = per_frame(self.encoder, skip)
         folded = latents.flatten(1, 2).contiguous(memory_format=torch.channels_last)
         translated = self.translator(folded).unflatten(1, latents.shape[1:3])
-        output = per_frame(self.head, per_frame(self.decoder, translated) + skip).float()
-        if not self.config.background_gate:
-            return output
-        return keep_background(output[:, :, :-1], output[:, :, -1:], frames[:, -1:])
+        output = per_frame(self.head, per_frame(self.decoder, translated) + skip)
+        return self.config.with_background(*self.config.split(output), frames[:, -1:])

@@ -12,7 +12,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from torch import Tensor
 
-from baselines.training.augmentation import draw_flips, flipped, repainted
+from baselines.training.augmentation import collaged, draw_flips, flipped, repainted
 from baselines.training.recipe import Stage
 from benchmark.data.cache import open_clips
 from benchmark.data.clips import ClipSet
@@ -20,6 +20,9 @@ from benchmark.data.sampling import Sampler
 from benchmark.data.source import open_source
 from benchmark.errors import Refusal
 from benchmark.protocols import Protocol
+
+# A prediction runs for many frames, so its collages drift at a share of interpolation's speed.
+COLLAGE_PACE = 0.25
 
 
 class Batches(ABC):
@@ -75,6 +78,8 @@ def spread(total: int, most: int, batch: int) -> Iterator[list[int]]:
 class ClipBatches(Batches):
     """For prediction: clips `(B, T, C, H, W)` of consecutive frames."""
 
+    own_keys = frozenset({"reversal", "collage"})
+
     def _open(self, data: Path | None, partial: bool) -> None:
         self._sampler: type[Sampler] = open_source(self.protocol, "train").sampler
         self._train, self._validation = (
@@ -86,9 +91,19 @@ class ClipBatches(Batches):
         self.missing = self._train.missing
 
     def draw(self, stage: Stage, frames: int, step: int, random: RandomState) -> Callable[[], Any]:
-        clips = self._pinned(self._clips(self._train, frames, stage.batch, random))
-        flips = draw_flips(stage, random)
-        return lambda: repainted(flipped(self._sent(clips), flips) / 255, stage, random)
+        windows = self._clips(self._train, frames, stage.batch, random)
+        if stage.reversal:
+            backwards = random.random_sample(stage.batch) < 0.5
+            windows[backwards] = windows[backwards, ::-1]
+        clips, flips = self._pinned(windows), draw_flips(stage, random)
+
+        def finish() -> Tensor:
+            pixels = flipped(self._sent(clips), flips) / 255
+            if stage.collage:
+                pixels = collaged(pixels, np.arange(frames) * COLLAGE_PACE, stage.collage, random)
+            return repainted(pixels, stage, random)
+
+        return finish
 
     def _clips(self, sequences: ClipSet, frames: int, count: int, random: RandomState) -> NDArray:
         return self._sampler(sequences, frames, self.protocol.name).batch(count, random)

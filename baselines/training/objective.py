@@ -103,11 +103,11 @@ class Objective(BaseObjective):
 
     def __init__(self, model: Predictor, stage: Stage, protocol: Protocol) -> None:
         super().__init__(model, stage, protocol)
-        self.frames = model.frames_read + protocol.steps
+        self.frames = stage.frames or model.frames_read + protocol.steps
 
     def updates(self, clips: Tensor, step: int) -> Iterator[Terms]:
-        context, future = clips.split([self.model.frames_read, self.protocol.steps], 1)
-        yield self.pixel_losses(self.model(context, self.protocol.steps), future)
+        context, future = clips.tensor_split([self.model.frames_read], 1)
+        yield self.pixel_losses(self.model(context, future.shape[1]), future)
 
     def validate(self, clips: Tensor) -> float:
         return self.validation_error(clips).item() * math.prod(self.protocol.frame_shape)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from baselines.common.layers import Conv3x3, keep_background, per_frame
+from baselines.common.layers import Conv3x3, per_frame
 from baselines.vptr.config import AutoencoderConfig
 
 
@@ -43,13 +43,13 @@ class Autoencoder(nn.Module):
         self.config = config
         widths = [config.base_width << level for level in range(config.downsamplings)]
         widths.append(config.latent_width)
-        pixels, kernel = config.channels * config.patch**2, config.outer_kernel
+        kernel = config.outer_kernel
         outer = partial(
             nn.Conv2d, kernel_size=kernel, padding=kernel // 2, padding_mode=config.outer_padding
         )
 
         encoder: list[nn.Module] = [nn.PixelUnshuffle(config.patch)]
-        encoder += _normalised(outer(pixels, widths[0], bias=False))
+        encoder += _normalised(outer(config.encoder_inputs, widths[0], bias=False))
         for narrow, wide in pairwise(widths):
             encoder += _normalised(nn.Conv2d(narrow, wide, 3, stride=2, padding=1, bias=False))
         encoder += [ResidualBlock(config) for _ in range(config.residual_blocks)]
@@ -58,8 +58,8 @@ class Autoencoder(nn.Module):
         decoder: list[nn.Module] = []
         for wide, narrow in pairwise(reversed(widths)):
             decoder += _normalised(nn.ConvTranspose2d(wide, narrow, 3, 2, 1, 1, bias=False))
-        to_pixels = outer(widths[0], pixels + config.background_gate * config.patch**2)
-        self.decoder = nn.Sequential(*decoder, to_pixels, nn.PixelShuffle(config.patch))
+        to_pixels = outer(widths[0], config.patch_values + config.background_maps)
+        self.decoder = nn.Sequential(*decoder, to_pixels)
 
         self.apply(_initialise)
         assert to_pixels.bias is not None
@@ -74,15 +74,14 @@ class Autoencoder(nn.Module):
         return frames * self.std + self.mean
 
     def encode(self, frames: Tensor) -> Tensor:
-        return per_frame(self.encoder, frames)
+        return per_frame(self.encoder, self.config.with_cues(frames))
 
     def decode(self, latents: Tensor, background: Tensor | None = None) -> Tensor:
-        logits = per_frame(self.decoder, latents).float()
-        frames, gate = logits.tensor_split([self.config.channels], 2)
+        frames, maps = self.config.split(per_frame(self.decoder, latents))
         frames = frames.sigmoid() if self.config.output == "sigmoid" else frames.tanh()
-        if background is None or not self.config.background_gate:
-            return frames
-        return keep_background(frames, gate, background)
+        return (
+            frames if background is None else self.config.with_background(frames, maps, background)
+        )
 
 
 class Discriminator(nn.Sequential):

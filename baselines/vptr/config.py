@@ -4,13 +4,11 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from baselines.common.background import PatchConfig
 from benchmark.config import StrictConfig
 
 
-class AutoencoderConfig(StrictConfig):
-    channels: PositiveInt = 1
-    # Squares of this side are folded into channels first, so no layer runs at full resolution.
-    patch: PositiveInt = 1
+class AutoencoderConfig(PatchConfig):
     outer_kernel: Literal[1, 3, 5, 7] = 7
     outer_padding: Literal["reflect", "zeros"] = "reflect"
     base_width: PositiveInt = 64
@@ -20,8 +18,6 @@ class AutoencoderConfig(StrictConfig):
     padding: Literal["reflect", "zeros"] = "reflect"
     output: Literal["sigmoid", "tanh"] = "sigmoid"
     output_bias: float = 0.0
-    # The decoder also says, for each pixel, how much of the last given frame to keep.
-    background_gate: bool = False
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
 
@@ -67,4 +63,6 @@ class VptrConfig(StrictConfig):
     def _parts_fit(self) -> Self:
         if self.autoencoder.latent_width != self.transformer.width:
             raise ValueError("the autoencoder's latent width is not the Transformer's width")
+        if self.autoencoder.background_motion and self.transformer.variant != "nar":
+            raise ValueError("background_motion needs NAR, which decodes its frames together")
         return self
