@@ -4,6 +4,7 @@ import errno
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -46,6 +47,12 @@ def to_device(frames: Tensor, device: torch.device) -> Tensor:
         pinned = torch.empty(frames.shape, dtype=frames.dtype, device="cpu", pin_memory=True)
         return pinned.copy_(frames).to(device, non_blocking=True)
     return frames.to(device)
+
+
+@lru_cache(64)
+def constant(values: tuple, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """On a tensor's device, and never to be changed. Sending it each time would wait for a GPU."""
+    return torch.tensor(values, dtype=dtype, device=device)
 
 
 def has_float64(frames: Tensor) -> bool:

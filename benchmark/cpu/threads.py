@@ -4,10 +4,10 @@ Unlike torch's own sharing of each operator, this runs NumPy and OpenCV steps in
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise, product
+from itertools import pairwise
 from threading import Barrier
 from typing import TypeVar
 
@@ -35,12 +35,6 @@ def even_runs(length: int, count: int) -> list[slice]:
     """So many runs of nearly equal length, but at least one, and none empty."""
     count = max(1, min(count, length))
     return [slice(*ends) for ends in pairwise(length * n // count for n in range(count + 1))]
-
-
-def strips(images: int, height: int, rows: int, overlap: int = 0) -> Iterator[tuple[slice, slice]]:
-    """Images and rows, about `rows` at a time: several small images, or a strip of a large one."""
-    each_strip = [slice(top, top + rows + overlap) for top in range(0, height - overlap, rows)]
-    return product(runs(images, max(1, rows // height)), each_strip)
 
 
 @cache

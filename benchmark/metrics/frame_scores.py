@@ -73,6 +73,7 @@ class FrameScores(Metric):
             p, t = (each if len(chosen) == clips else each[chosen] for each in (x, y))
             levels = None if is_coarse else [False, False]
             compared = FrameComparison([p.flatten(0, 1)], t.flatten(0, 1), "", levels)
+            compared.start(self.measures.values())
             sums += [compared.measure(each).sum() for each in self.measures.values()]
         new = torch.from_numpy(np.append(sums, [clips * x.shape[1], values, far_outside]))
         self.totals = _add(torch.stack([self.totals, new.view(torch.int64).to(self.totals.device)]))

@@ -26,7 +26,6 @@ from benchmark.metrics.lpips_networks import BACKBONES
 from benchmark.metrics.ranges import (
     OVERSHOOT_MARGIN,
     RangeWatch,
-    is_far_outside,
     on_device,
     to_unit,
 )
@@ -112,13 +111,14 @@ def _features(
         for clip in clips if clips.dtype != torch.uint8 else ():
             watch.add(to_unit(clip, subject))
 
-    def features(clips: Tensor) -> NDArray:
+    def features(clips: Tensor) -> Tensor:
         clips = clips if clips.dtype == torch.uint8 else to_unit(clips, "clips")
         return fvd_features.features(to_device(clips, x.device), convention)
 
     # A few at a time, so that no whole set is converted or moved.
     few = 16 * torch.get_num_threads()
-    ours, true = (np.concatenate([*map(features, each.split(few))]) for each in sets.values())
+    found = [torch.cat([*map(features, each.split(few))]) for each in sets.values()]
+    ours, true = (each.cpu().numpy() for each in found)
     return ours.reshape(*x.shape[:-4], -1), true
 
 
@@ -187,9 +187,17 @@ def _places(count: int) -> NDArray:
     return (SAMPLED_PLACES * count).astype(np.int64)
 
 
+@lru_cache(16)
+def _places_on(count: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(_places(count)).to(device)
+
+
 def _strays(values: NDArray) -> bool:
     """Whether any of a sample lies far outside [0, 1]."""
-    low, high, _, _ = cv2.minMaxLoc(values.take(_places(values.size)))
+    return _is_astray(*cv2.minMaxLoc(values.take(_places(values.size)))[:2])
+
+
+def _is_astray(low: float, high: float) -> bool:
     return low < -OVERSHOOT_MARGIN or high > 1 + OVERSHOOT_MARGIN
 
 
@@ -198,6 +206,7 @@ def _looks_wrong(values: Tensor, x: Tensor, y: Tensor) -> bool:
 
     But NaN and infinity show in the result, and a wrong scale in a sample.
     """
-    places = to_device(torch.from_numpy(_places(x.numel())), x.device)
-    sample = torch.cat([x.flatten()[places], y.flatten()[places]])
-    return bool(is_far_outside(sample).any() | ~values.sum().isfinite())
+    places = _places_on(x.numel(), x.device)
+    ends = torch.cat([x.flatten()[places], y.flatten()[places]]).aminmax()
+    low, high, total = torch.stack([*ends, values.sum()]).tolist()
+    return _is_astray(low, high) or not math.isfinite(total)

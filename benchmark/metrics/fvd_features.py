@@ -4,11 +4,10 @@ from functools import cache
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.cpu.threads import in_parallel, runs
-from benchmark.devices import full_precision
+from benchmark.devices import constant, full_precision
 from benchmark.metrics.fvd_conventions import SIDE, FvdConvention, check_frames, find_convention
 from benchmark.metrics.i3d import I3d
 from benchmark.metrics.i3d_weights import load_weights
@@ -19,7 +18,7 @@ DEVICE_PIXELS = 256 * SIDE**2
 
 
 @torch.no_grad()
-def features(clips: Tensor, convention: str = "standard") -> NDArray[np.float32]:
+def features(clips: Tensor, convention: str = "standard") -> Tensor:
     """`(N, 400)` for `(N, T, C, H, W)` clips, uint8 or floats on [0, 1], on the clips' device.
 
     On a CPU, each clip goes through alone, so memory does not grow with N.
@@ -34,7 +33,7 @@ def features(clips: Tensor, convention: str = "standard") -> NDArray[np.float32]
 
     with full_precision(clips.device):
         parts = in_parallel(work, batches) if clips.is_cpu else list(map(work, batches))
-    return torch.cat(parts).cpu().numpy()
+    return torch.cat(parts)
 
 
 def network(convention: str, device: torch.device) -> I3d:
@@ -64,7 +63,9 @@ def _resize(x: Tensor, axis: int, resized: int, pixel_centre: float) -> Tensor:
     size, outputs = x.shape[axis], np.arange(SIDE) + (resized - SIDE) // 2
     places = ((outputs + pixel_centre) * size / resized - pixel_centre).clip(0, size - 1)
     before, after = (
-        x.index_select(axis, torch.from_numpy(each(places).astype(np.int64)).to(x.device))
+        x.index_select(
+            axis, constant(tuple(each(places).astype(int).tolist()), x.device, torch.int64)
+        )
         for each in (np.floor, np.ceil)
     )
-    return before.lerp_(after, x.new_tensor(places % 1).view(-1, *[1] * (4 - axis)))
+    return before.lerp_(after, constant(tuple(places % 1), x.device).view(-1, *[1] * (4 - axis)))

@@ -1,6 +1,6 @@
 """Runs the measures that `benchmark.metrics.conventions` declares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from benchmark.devices import constant
 from benchmark.files.colour import LUMA
 from benchmark.files.images import to_frame, to_image
 from benchmark.metrics import dists_distance, lpips_distance, pixel, ssim_maps
@@ -28,12 +29,12 @@ def _with_pillow(frames: Tensor, change: Callable[[Image.Image], Image.Image]) -
 def _luma(frames: Tensor) -> Tensor:
     if frames.shape[1] == 1:
         return frames
-    return (frames * frames.new_tensor(LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+    return (frames * constant(tuple(LUMA), frames.device).view(3, 1, 1)).sum(1, keepdim=True)
 
 
 def _vptr_normalise(frames: Tensor, data_set: str) -> Tensor:
     constants = VPTR_MEAN_AND_STD.get(data_set, ((0.0,), (1.0,)))
-    mean, std = (frames.new_tensor(each).view(-1, 1, 1) for each in constants)
+    mean, std = (constant(each, frames.device).view(-1, 1, 1) for each in constants)
     return (frames - mean) / std
 
 
@@ -124,6 +125,11 @@ class FrameComparison:
                 for each, is_levels in zip(self._after(steps[:-1]), self._levels, strict=True)
             ]
         return self._prepared[steps]
+
+    def start(self, measures: Iterable[Measure]) -> None:
+        """Queue their work on the device, without waiting for it."""
+        for each in measures:
+            self._values(each)
 
     def measure(self, measure: Measure) -> NDArray[np.float64]:
         """Values `(predictions, N)`."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from benchmark.cpu.threads import even_runs, in_parallel, runs
+from benchmark.metrics.fused import fused_kernels
 
 Sums = TypeVar("Sums", Tensor, NDArray)
 
@@ -25,6 +26,8 @@ THREAD_VALUES = 2**20
 
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
     """The sum over each frame, on [0, 1]. On a CPU, the frames may both be 8-bit values."""
+    if kernels := fused_kernels(prediction):
+        return kernels.squared_error(prediction, target)
     if not prediction.is_cpu:
         return F.mse_loss(prediction, target, reduction="none").flatten(1).sum(-1)
     x, y = (as_rows(each, math.prod(each.shape[1:])) for each in (prediction, target))

@@ -16,8 +16,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from benchmark.cpu.threads import in_parallel, strips
-from benchmark.devices import full_precision, has_float64, to_device
+from benchmark.cpu.threads import even_runs, in_parallel
+from benchmark.devices import constant, full_precision, has_float64, to_device
+from benchmark.metrics.fused import fused_kernels
 
 # Without the first, the term for luminance is left out.
 Constants = tuple[float | None, float]
@@ -27,6 +28,8 @@ _bell = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 1.5**2))
 WINDOWS = {"gaussian": _bell / _bell.sum(), "box": np.full(7, 1 / 7)}
 SCALE_EXPONENTS = 0.0448, 0.2856, 0.3001, 0.2363, 0.1333
 CPU_CHUNK_PIXELS, DEVICE_CHUNK_PIXELS = 2**18, 2**24
+# A chunk's calls take as long as so many pixels, and waking another thread as long as these.
+CALL_PIXELS, THREAD_PIXELS = 2**15, 2**16
 # Float32's error in SSIM is up to 4e-7 times the cancellation. Past this, float64 is used.
 FLOAT32_CANCELLATION = 10
 
@@ -46,14 +49,14 @@ def ssim(
     x, y = (each.flatten(0, 1)[:, None] for each in (prediction, target))
     if padding:
         x, y = (F.pad(each, [len(taps) // 2] * 4, padding) for each in (x, y))
-    constants = _constants(data_range, 49 / 48 if window == "box" else 1)
+    constants = ssim_constants(data_range, 49 / 48 if window == "box" else 1)
     return _means(x, y, taps, constants).view(len(prediction), -1).mean(-1)
 
 
 def ms_ssim(prediction: Tensor, target: Tensor) -> Tensor:
     """Contrast and structure at four scales and SSIM at a fifth, multiplied for each channel."""
     x, y = (each.flatten(0, 1)[:, None] for each in (prediction, target))
-    taps, constants, terms = WINDOWS["gaussian"], _constants(), []
+    taps, constants, terms = WINDOWS["gaussian"], ssim_constants(), []
     for exponent in SCALE_EXPONENTS[:-1]:
         terms.append(_means(x, y, taps, (None, constants[1])).relu() ** exponent)
         x, y = (F.avg_pool2d(v, 2, padding=[side % 2 for side in v.shape[2:]]) for v in (x, y))
@@ -65,33 +68,55 @@ def volume_ssim(prediction: Tensor, target: Tensor) -> Tensor:
     """SSIM with a Gaussian window that spans the channels too, and every edge replicated."""
     taps = WINDOWS["gaussian"]
     x, y = (F.pad(each, [len(taps) // 2] * 4, "replicate") for each in (prediction, target))
-    return _means(x, y, taps, _constants())
+    return _means(x, y, taps, ssim_constants())
 
 
-def _constants(data_range: float = 1.0, variance_scale: float = 1.0) -> Constants:
+def ssim_constants(data_range: float = 1.0, variance_scale: float = 1.0) -> Constants:
     return 2 * (0.01 * data_range) ** 2, 2 * (0.03 * data_range) ** 2 / variance_scale
 
 
 def _means(x: Tensor, y: Tensor, taps: NDArray, constants: Constants) -> Tensor:
     """Each volume's mean SSIM over the windows that lie inside its height and width."""
-    volumes, depth, height, width = x.shape
+    depth, height, width = x.shape[1:]
+    if depth == 1 and (kernels := fused_kernels(x)):
+        return kernels.mean_ssim(x[:, 0], y[:, 0], constant(tuple(taps), x.device), *constants)
     overlap = len(taps) - 1
-    pixels = CPU_CHUNK_PIXELS if x.is_cpu else DEVICE_CHUNK_PIXELS
-    rows = max(pixels // (depth * width), 6 * overlap)
-    if rows < height:
-        # Strips of equal height keep the threads equally busy.
-        rows = math.ceil((height - overlap) / math.ceil(height / rows))
-    chunks = [(some, slice(None), strip) for some, strip in strips(volumes, height, rows, overlap)]
+    chunks = _chunks(x, overlap)
     summing = sums_with_opencv if x.is_cpu else sums_with_torch
     sums, cancellations = summing(x, y, chunks, taps, constants)
-    owners = np.concatenate([np.arange(*chunk[0].indices(volumes)) for chunk in chunks])
+    owners = np.concatenate([np.arange(chunk[0].start, chunk[0].stop) for chunk in chunks])
     windows = depth * (height - overlap) * (width - overlap)
     means = np.bincount(owners, sums) / windows
-    inexact = np.unique(owners[cancellations > FLOAT32_CANCELLATION])
-    if len(inexact) and x.dtype != torch.float64:
+    if (cancellations > FLOAT32_CANCELLATION).any() and x.dtype != torch.float64:
+        inexact = np.unique(owners[cancellations > FLOAT32_CANCELLATION])
         x, y = (each[inexact] if has_float64(each) else each[inexact].cpu() for each in (x, y))
         means[inexact] = _means(x.double(), y.double(), taps, constants).numpy()
     return torch.from_numpy(means)
+
+
+def _chunks(x: Tensor, overlap: int) -> list[Chunk]:
+    """Several small volumes or a strip of large ones, in an equal share for each thread."""
+    volumes, depth, height, width = x.shape
+    pixels = CPU_CHUNK_PIXELS if x.is_cpu else DEVICE_CHUNK_PIXELS
+    threads = min(torch.get_num_threads(), math.ceil(x.numel() / THREAD_PIXELS)) if x.is_cpu else 1
+    count = threads * math.ceil(x.numel() / (pixels * threads))
+    # A strip repeats the rows of its overlap, so it must be several times as high.
+    most = max(1, (height - overlap) // (4 * overlap))
+
+    def time(cut: tuple[int, int]) -> int:
+        groups, strips = cut
+        rows = math.ceil((height - overlap) / strips) + overlap
+        size = math.ceil(volumes / groups) * depth * rows * width
+        return math.ceil(groups * strips / threads) * (size + CALL_PIXELS)
+
+    fewest = min(most, math.ceil(count / volumes))
+    cuts = range(fewest, min(most, fewest + threads - 1) + 1)
+    groups, strips = min(((min(volumes, math.ceil(count / n)), n) for n in cuts), key=time)
+    return [
+        (some, slice(None), slice(rows.start, rows.stop + overlap))
+        for some in even_runs(volumes, groups)
+        for rows in even_runs(height - overlap, strips)
+    ]
 
 
 def _across_depth(depth: int, taps: NDArray) -> NDArray:
@@ -101,57 +126,59 @@ def _across_depth(depth: int, taps: NDArray) -> NDArray:
 
 
 def _similarity(
-    x: Tensor, y: Tensor, blur: Callable[[Tensor, float], Tensor], constants: Constants
+    s: Tensor, d: Tensor, blur: Callable[[Tensor, float], Tensor], constants: Constants
 ) -> tuple[Tensor, Tensor]:
     """A quarter of the SSIM map, and each volume's cancellation. `blur` also adds a constant.
 
     Reading the maps is what takes the time, so each pass does as much as one operator can.
     """
-    s, d = x + y, x - y
     sample = np.s_[..., ::7, ::7]
     # Centred first, or float32 loses the variance of a flat, bright frame.
     centre = s[sample].mean((1, 2, 3), keepdim=True)
     s_mean = blur(s.sub_(centre), 0)
-    s_variance = blur(s.mul_(s), constants[1]).addcmul_(s_mean, s_mean, value=-1)
-    d_mean = blur(d, 0).square_()
-    d_variance = blur(d.mul_(d), 0).sub_(d_mean)
-    total = s_variance.add_(d_variance)
+    total = blur(s.mul_(s), constants[1]).addcmul_(s_mean, s_mean, value=-1)
+    d_mean = blur(d, 0)
+    d_variance = blur(d.mul_(d), 0).addcmul_(d_mean, d_mean, value=-1)
+    total += d_variance
     # Where the difference is large but flat, its variance is what is left of two large terms.
-    cancellation = (d_mean[sample] / total[sample]).mean((1, 2, 3))
+    cancellation = (d_mean[sample].square() / total[sample]).mean((1, 2, 3))
 
-    # (a - b + 2C) / (a + b + 2C) is twice 1/2 - b / (a + b + 2C).
-    half = x.new_full((), 0.5)
-    structure = torch.addcdiv(half, d_variance, total, value=-1, out=total)
+    # (a - b + 2C) / (a + b + 2C) is twice 1/2 - b / (a + b + 2C), and twice (a + 2C) / ... - 1/2.
+    structure = torch.addcdiv(s.new_full((), 0.5), d_variance, total, value=-1, out=total)
     if constants[0] is None:
         return structure.mul_(0.5), cancellation
     s_mean += centre
-    total = torch.addcmul(d_mean, s_mean, s_mean, out=s_mean).add_(constants[0])
-    return structure.mul_(torch.addcdiv(half, d_mean, total, value=-1, out=total)), cancellation
+    bright = torch.addcmul(s.new_full((), constants[0]), s_mean, s_mean, out=s_mean)
+    total = torch.addcmul(bright, d_mean, d_mean, out=d_mean)
+    luminance = torch.addcdiv(s.new_full((), -0.5), bright, total, out=total)
+    return structure.mul_(luminance), cancellation
 
 
 def sums_with_opencv(
     x: Tensor, y: Tensor, chunks: list[Chunk], taps: NDArray, constants: Constants
 ) -> NDArray:
     """The sum of SSIM, and the cancellation, for each volume of each chunk."""
-    edge, mixing = len(taps) // 2, torch.from_numpy(_across_depth(x.shape[1], taps)).to(x)
+    edge, depth = len(taps) // 2, x.shape[1]
 
     def blur(volumes: Tensor, plus: float) -> Tensor:
-        # As one tall image: the windows that straddle two planes are cut off with the edges.
-        tall = volumes.numpy().reshape(-1, volumes.shape[-1])
-        blurred = cv2.sepFilter2D(tall, -1, taps, taps, delta=plus).reshape(volumes.shape)
-        return _mixed(torch.from_numpy(blurred), mixing)
+        # As one wide image: the windows that straddle two planes are cut off with the edges.
+        planes = volumes.numpy().transpose(2, 0, 1, 3)
+        blurred = cv2.sepFilter2D(planes.reshape(len(planes), -1), -1, taps, taps, delta=plus)
+        inside = blurred.reshape(planes.shape)[edge:-edge]
+        if depth > 1:
+            inside = _across_depth(depth, taps).astype(inside.dtype) @ inside
+        return torch.from_numpy(inside.transpose(1, 2, 0, 3))
 
     def sums(chunk: Chunk) -> NDArray:
-        similarity, cancellation = _similarity(x[chunk], y[chunk], blur, constants)
-        rows = np.einsum("vdrc->vdr", similarity.numpy()[..., edge:-edge, edge:-edge])
+        a, b = x[chunk], y[chunk]
+        # Side by side, since OpenCV is slow on short rows.
+        s, d = a.new_empty(2, a.shape[2], *a.shape[:2], a.shape[3]).permute(0, 2, 3, 1, 4)
+        pair = torch.add(a, b, out=s), torch.sub(a, b, out=d)
+        similarity, cancellation = _similarity(*pair, blur, constants)
+        rows = np.einsum("vdrc->vdr", similarity.numpy()[..., edge:-edge])
         return np.stack([4 * rows.sum((1, 2), np.float64), cancellation])
 
-    with full_precision(x.device):
-        return np.concatenate(in_parallel(sums, chunks), 1)
-
-
-def _mixed(volumes: Tensor, mixing: Tensor) -> Tensor:
-    return (mixing @ volumes.flatten(2)).view_as(volumes) if len(mixing) > 1 else volumes
+    return np.concatenate(in_parallel(sums, chunks), 1)
 
 
 def sums_with_torch(
@@ -169,10 +196,13 @@ def sums_with_torch(
         rows = F.conv2d(planes, kernels, groups=len(planes))
         bias = kernel.new_full((len(planes),), plus) if plus else None
         blurred = F.conv2d(rows, kernels.mT, bias, groups=len(planes))
-        return _mixed(blurred.unflatten(0, volumes.shape[:2]), mixing)
+        blurred = blurred.unflatten(0, volumes.shape[:2])
+        return (mixing @ blurred.flatten(2)).view_as(blurred) if len(mixing) > 1 else blurred
 
     def sums(chunk: Chunk) -> Tensor:
-        similarity, cancellation = _similarity(x[chunk], y[chunk], blur, constants)
+        similarity, cancellation = _similarity(
+            x[chunk] + y[chunk], x[chunk] - y[chunk], blur, constants
+        )
         return torch.stack([4 * similarity.sum((1, 2, 3)), cancellation])
 
     with full_precision(x.device):

@@ -36,8 +36,10 @@ def features_row(plain, shape, device="cpu", batches=I3D_BATCHES):
     def in_batches(size):
         return torch.cat([plain(batch) for batch in clips.split(size)]).cpu().numpy()
 
+    def ours():
+        return fvd_features.features(clips, "stylegan-v").cpu().numpy()
+
     rivals = {size: partial(in_batches, size) for size in batches}
-    ours = partial(fvd_features.features, clips, "stylegan-v")
     seconds, outputs = best_seconds(rivals | {"vidbench": ours}, rounds=2)
     best = min(batches, key=seconds.get)
     error = np.linalg.norm(outputs["vidbench"] - outputs[best]) / np.linalg.norm(outputs[best])

@@ -47,5 +47,5 @@ if __name__ == "__main__":
     from benchmark.metrics import fvd_features
 
     fvd_features.network = lambda *_: main
-    fvd_features.features = lambda clips, _: clips[:, -1].flatten(1)[:, :400].float().cpu().numpy()
+    fvd_features.features = lambda clips, _: clips[:, -1].flatten(1)[:, :400].float()
     main()

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from itertools import chain, groupby, islice, pairwise
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from benchmark.data.cache import PreparedClips
-from benchmark.devices import choose_device, describe_hardware, is_out_of_memory
+from benchmark.devices import choose_device, describe_hardware, is_out_of_memory, to_device
 from benchmark.errors import Refusal
 from benchmark.files.colour import match_channels
 from benchmark.files.copied_inputs import CopyWatch
@@ -26,7 +28,6 @@ from benchmark.tasks.frames.truth import FileTruth, ProtocolTruth
 from benchmark.tasks.task import Batch, BatchScores, PairedFiles
 
 Truth = ProtocolTruth | FileTruth
-Predicted = tuple[FrameBatch, NDArray]
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,15 @@ def score_frame_files(
     copies = CopyWatch(path, settings.task == "interpolation") if watched else None
     readers = [SampleReader(truth, x, copies if x is first else None) for x in truth.samples]
     batches = _batches(_true_parts(truth, pairs), readers, truth, settings.batch_size)
-    scored = _scored(scorer, prefetched(batches), settings)
+    # By its index, since the reading thread has a current GPU of its own.
+    indexed = torch.empty(0, device=device).device
+    sent = ((batch, to_device(torch.from_numpy(sample), indexed)) for batch, sample in batches)
+    scored = _scored(scorer, prefetched(sent), settings)
     return PairedFiles(truth.protocol, truth, len(pairs), scorer, scored, describe_hardware(device))
 
 
 def _scored(
-    scorer: FrameScorer, batches: Iterator[Predicted], settings: ScoreSettings
+    scorer: FrameScorer, batches: Iterator[tuple[FrameBatch, Tensor]], settings: ScoreSettings
 ) -> Iterator[BatchScores]:
     try:
         for batch, first in batches:
@@ -138,7 +142,7 @@ def _true_parts(truth: Truth, pairs: dict[int, int]) -> Iterator[ClipPart]:
 
 def _batches(
     parts: Iterable[ClipPart], readers: list[SampleReader], truth: Truth, size: int | None
-) -> Iterator[Predicted]:
+) -> Iterator[tuple[FrameBatch, NDArray]]:
     """Each batch comes once for each sample, so that only one need be in memory."""
     for (shape, _), alike in groupby(parts, lambda part: (part.clip.shape, part.clip.dtype)):
         for group in in_batches(alike, shape, size):

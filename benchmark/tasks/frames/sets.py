@@ -4,6 +4,7 @@ import hashlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from benchmark.devices import to_device
 from benchmark.errors import Refusal
 from benchmark.metrics import fvd_features, set_distances
 from benchmark.metrics.conventions import Convention
@@ -67,8 +69,9 @@ class SetScorer:
             keys = [(recipe, each.shape, hashlib.sha256(each).digest()) for each in whole]
             found = {key: known[key] for key in keys if key in known}
             if new := [row for row, key in enumerate(keys) if key not in found]:
-                pixels = torch.from_numpy(whole[new]).to(self.device)
-                for row, each in zip(new, fvd_features.features(pixels, convention), strict=True):
+                pixels = to_device(torch.from_numpy(whole[new]), self.device)
+                features = fvd_features.features(pixels, convention).cpu().numpy()
+                for row, each in zip(new, features, strict=True):
                     found[keys[row]] = each.tobytes()
                 if len(known) < MOST_REMEMBERED:
                     known |= found
@@ -76,19 +79,32 @@ class SetScorer:
             notes[f"true features {convention}"] = np.stack(rows)
         return notes
 
-    def predicted_notes(self, clips: FrameClips, prediction: Tensor) -> dict[str, NDArray]:
+    def predicted_notes(self, clips: FrameClips, predictions: list[Tensor]) -> dict[str, Tensor]:
+        """Features `(predictions, clips, D)`, which are left on the device."""
+        found = defaultdict(list)
+        # Together, or an odd count of clips would leave a thread idle for each prediction.
+        for _, alike in groupby(predictions if self.keys else (), lambda each: each.dtype):
+            whole = self._whole(clips, torch.stack(list(alike)))
+            height, width, levels = *whole.shape[-2:], whole.dtype == torch.uint8
+            recipes = {name: feature_key(name, height, width, levels) for name in self.keys}
+            features = {
+                each: fvd_features.features(whole.flatten(0, 1), each)
+                for each in set(recipes.values())
+            }
+            for name, each in recipes.items():
+                found[f"features {name}"].append(features[each].unflatten(0, whole.shape[:2]))
+        return {key: torch.cat(parts) for key, parts in found.items()}
+
+    def _whole(self, clips: FrameClips, predictions: Tensor) -> Tensor:
         """Each clip is its true given frames and its predicted ones, in the order of time."""
-        given = torch.tensor(clips.inputs, device=self.device)
-        if not given.dtype == prediction.dtype == torch.uint8:
-            given, prediction = to_unit(given, "the truth"), to_unit(prediction, "the prediction")
-        whole = torch.cat([given, prediction], 1)
+        given = to_device(torch.tensor(clips.inputs, device="cpu"), self.device)
+        if not given.dtype == predictions.dtype == torch.uint8:
+            given, predictions = to_unit(given, "the truth"), to_unit(predictions, "the prediction")
+        whole = torch.cat([given.expand(len(predictions), *given.shape), predictions], 2)
         if (np.diff(clips.times) < 0).any():
-            order = torch.from_numpy(clips.times.argsort(1)).to(self.device)
-            whole = whole.take_along_dim(order[:, :, None, None, None], 1)
-        height, width, levels = *whole.shape[-2:], whole.dtype == torch.uint8
-        recipes = {name: feature_key(name, height, width, levels) for name in self.keys}
-        found = {each: fvd_features.features(whole, each) for each in set(recipes.values())}
-        return {f"features {name}": found[each] for name, each in recipes.items()}
+            order = to_device(torch.from_numpy(clips.times.argsort(1)), self.device)
+            whole = whole.take_along_dim(order[None, :, :, None, None, None], 2)
+        return whole
 
     def absorb(self, scored: BatchScores) -> None:
         for convention in self.keys:

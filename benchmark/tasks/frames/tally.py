@@ -52,7 +52,7 @@ class FrameTally(Tally[FrameClips, OutputFrames]):
         super().__init__(scorer, batch)
         self._values: dict[tuple[str, str], BySample] = defaultdict(BySample)
         self._by_sample: dict[str, BySample] = defaultdict(BySample)
-        self._notes = scorer.sets.true_notes(batch.content)
+        self._notes: dict[str, NDArray] = {}
         self._scored, self._files = 0, ExitStack()
         self._crps: list[Crps] = []
         if (STANDARD, "crps") in scorer.of_clips:
@@ -78,6 +78,7 @@ class FrameTally(Tally[FrameClips, OutputFrames]):
             elif METRICS[key].of_set:
                 values[convention, key] = np.zeros(shape)
         notes = {key: parts.joined() for key, parts in self._by_sample.items()}
+        notes |= self.scorer.sets.true_notes(self.batch.content)
         return BatchScores(self.batch.indices, self.batch.names, values, self._notes | notes)
 
     def close(self) -> None:
@@ -88,29 +89,35 @@ class FrameTally(Tally[FrameClips, OutputFrames]):
         scorer, batch, clips = self.scorer, self.batch, self.batch.content
         shape = len(scorer.watches), len(self.waiting)
         target = to_unit(self._on_device(clips.targets), "the truth").contiguous()
-        predictions, levels, notes = {}, [clips.targets.dtype == np.uint8], defaultdict(list)
-        for contestant, number in product(*map(range, shape)):
-            subject = scorer.watches[contestant].subject
-            given = self._on_device(self.waiting[number][contestant])
-            frames = to_unit(given, subject).contiguous()
-            predictions[contestant, self._scored + number] = frames
-            levels.append(given.dtype == torch.uint8)
-            notes["ranges"].append(np.array(tally_range(frames, subject, batch.names)))
-            if self._crps:
-                self._crps[contestant].add(_as_scored(frames, is_coarse=levels[0]))
-            if scorer.sets.keys:
-                for key, features in scorer.sets.predicted_notes(clips, given).items():
-                    notes[key].append(features)
+        given = {
+            (contestant, self._scored + number): self._on_device(self.waiting[number][contestant])
+            for contestant, number in product(*map(range, shape))
+        }
         self.waiting.clear()
+        subjects = [watch.subject for watch in scorer.watches]
+        predictions = {key: to_unit(x, subjects[key[0]]).contiguous() for key, x in given.items()}
+        levels = [
+            clips.targets.dtype == np.uint8,
+            *(x.dtype == torch.uint8 for x in given.values()),
+        ]
+        flat = [each.flatten(0, 1) for each in predictions.values()]
+        compared = FrameComparison(
+            flat, target.flatten(0, 1), scorer.protocol.data_set or "", levels
+        )
+        # All the work is queued before anything is read, so that a GPU is never left idle.
+        features = scorer.sets.predicted_notes(clips, list(given.values()))
+        del given
+        compared.start(scorer.measures.values())
+
+        ranges = [tally_range(x, subjects[key[0]], batch.names) for key, x in predictions.items()]
+        notes = {key: each.cpu().numpy() for key, each in features.items()}
+        for key, parts in ({"ranges": np.array(ranges)} | notes).items():
+            self._by_sample[key].append(parts.reshape(*shape, *parts.shape[1:]))
+        for (contestant, _), frames in predictions.items() if self._crps else ():
+            self._crps[contestant].add(_as_scored(frames, is_coarse=levels[0]))
         if not self._scored:
             self._notes |= scorer.examples.notes(batch, list(predictions.values())[:: shape[1]])
         self._scored += shape[1]
-        for key, parts in notes.items():
-            self._by_sample[key].append(np.reshape(parts, (*shape, *parts[0].shape)))
-
-        flat = [each.flatten(0, 1) for each in predictions.values()]
-        data_set = scorer.protocol.data_set or ""
-        compared = FrameComparison(flat, target.flatten(0, 1), data_set, levels)
         values = {key: compared.measure(each) for key, each in scorer.measures.items()}
         if (STANDARD, "tof") in scorer.of_clips:
             values[STANDARD, "tof"] = scorer.motion.values(batch, predictions, target)

@@ -18,6 +18,7 @@ from benchmark.data.cache import PreparedClips, open_clips, prepare
 from benchmark.errors import Refusal, blaming
 from benchmark.files.frames import Frames, to_levels
 from benchmark.files.writers import clip_writer
+from benchmark.metrics.ranges import on_device
 from benchmark.progress import progress
 from benchmark.protocols import Protocol, Split
 from benchmark.results.examples import examples_of
@@ -89,8 +90,7 @@ class FrameTask(Task[PreparedClips, FrameClips, Tensor]):
         return Batch(indices, names, FrameClips(frames, times, self.protocol.context, actions))
 
     def given_frames(self, batch: FrameBatch, device: torch.device) -> Tensor:
-        given = torch.from_numpy(batch.content.inputs.astype(np.float32, order="C"))
-        return given.div_(255).to(device)
+        return on_device(torch.from_numpy(batch.content.inputs.copy()), device, "the given frames")
 
     def collect(self, output: object, batch: FrameBatch, model: str) -> Tensor:
         if not isinstance(output, Tensor | np.ndarray):

@@ -6,6 +6,7 @@ import torch
 
 from benchmark import Refusal, metrics
 from benchmark.metrics.conventions import CONVENTIONS
+from benchmark.metrics.fused import fused_kernels
 from benchmark.metrics.lpips_networks import BACKBONES
 from benchmark.metrics.measures import FrameComparison
 from benchmark.metrics.ranges import to_unit
@@ -53,6 +54,11 @@ def test_lpips_of_large_frames_stays_within_its_memory():
     torch.cuda.reset_peak_memory_stats()
     metrics.lpips(x, y)
     assert torch.cuda.max_memory_allocated() < 4e9
+
+
+def test_the_fused_kernels_are_in_use():
+    pytest.importorskip("triton")
+    assert fused_kernels(torch.zeros(1, device=DEVICE))
 
 
 def test_ssim_holds_on_flat_regions_where_float32_cancels():

@@ -36,6 +36,7 @@ def clips(name):
 
 
 def error(found, expected):
+    found = found.cpu().numpy()
     return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
 
 
@@ -60,7 +61,7 @@ def test_the_public_function_gives_googles_value(i3d):
 def test_black_against_white(frames, i3d):
     both = torch.tensor([0.0, 1.0]).view(2, 1, 1, 1, 1).expand(2, frames, 1, 8, 8)
     expected = EXPECTED["published"]["black_against_white"]["frames"][str(frames)]
-    black, white = features(both)
+    black, white = features(both).numpy()
     assert np.square(black - white).sum() == pytest.approx(expected["ours_eps_1e_3"], rel=1e-4)
 
 
@@ -87,7 +88,7 @@ def test_each_convention_treats_floats_as_its_code_base(corners):
     x = torch.tensor([100.75, 300.0] * 5).view(1, 10, 1, 1, 1) / 255
     levels = {"standard": 101, "stylegan-v": 101, "videogpt": 100, "cd-fvd": 100}
     for name in FVD_CONVENTIONS:
-        assert features(x, name)[0, :2] == pytest.approx([levels.get(name, 100.75), 255], abs=1e-3)
+        assert features(x, name)[0, :2].tolist() == pytest.approx([levels.get(name, 100.75), 255], abs=1e-3)
 
 
 def test_conventions_share_a_key_only_where_their_features_agree():

@@ -35,6 +35,17 @@ def test_pixel_metrics_equal_scikit_image(shape, floats):
     assert metrics.ssim(*pair).shape == shape[:-3]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_ssim_is_the_same_however_it_is_cut(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    monkeypatch.setattr(ssim_maps, "CPU_CHUNK_PIXELS", int(random.integers(500, 30_000)))
+    monkeypatch.setattr(ssim_maps, "THREAD_PIXELS", 100)
+    monkeypatch.setattr(torch, "get_num_threads", lambda threads=seed % 5 + 1: threads)
+    monkeypatch.setattr(ssim_maps, "in_parallel", lambda work, pieces: list(map(work, pieces)))
+    x, y = noisy_pair(tuple(random.integers((1, 1, 11, 11), (8, 2, 300, 60))))
+    np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_ssim_holds_on_flat_regions_where_float32_cancels(seed):
     random = np.random.default_rng(seed)

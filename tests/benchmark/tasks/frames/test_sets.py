@@ -48,7 +48,7 @@ def test_clips_hold_their_context_and_samples_are_pooled(network):
     result = benchmark.evaluate("noisy", save_predictions="p.npy", **settings, **RUN)
     truth, samples = true_clips(), torch.from_numpy(np.load("p.npy"))
     whole = torch.cat([truth[:, None, :10].expand_as(samples) / 255, samples], 2)
-    ours, true = (fvd_features.features(x).astype(float) for x in (whole.flatten(0, 1), truth))
+    ours, true = (fvd_features.features(x).double().numpy() for x in (whole.flatten(0, 1), truth))
     fvd, kvd = result.set_metrics.values()
     assert fvd.value == pytest.approx(frechet(ours, true), rel=1e-4)
     assert kvd.value == pytest.approx(metrics.kvd(whole, truth), rel=1e-5)
