@@ -136,7 +136,10 @@ class FixedConvolution:
         if patch not in self._by_patch:
             (outputs, inputs), side = self.weight.shape[:2], self.weight.shape[-1]
             of_kernel, of_bias = map(torch.from_numpy, _transforms(side, patch)[2:])
-            weight = of_kernel @ self.weight.reshape(-1, side**2).T
+            kernels = self.weight.reshape(-1, side**2).T
+            # NumPy asks for huge pages, without which mapping these takes longer than filling them.
+            weight = torch.from_numpy(np.empty((patch**2, kernels.shape[1]), np.float32))
+            torch.mm(of_kernel, kernels, out=weight)
             self._by_patch[patch] = FixedConvolution(
                 weight.view(patch**2 * outputs, inputs, -1, 1),
                 None if self.bias is None else (of_bias * self.bias).flatten(),
@@ -191,13 +194,14 @@ class LargeTileConvolution(FixedConvolution):
 
     def _patch(self, height: int, width: int) -> int:
         def cost(patch: int) -> float:
-            tiles = math.ceil(height / (patch - 2)) * math.ceil(width / (patch - 2))
+            tile = patch - self.weight.shape[-1] + 1
+            tiles = math.ceil(height / tile) * math.ceil(width / tile)
             return tiles * patch**2 * (ODD_PATCH_COST if patch == 7 else 1)
 
         return min(POINTS if len(self.weight) <= LARGE_PATCH_CHANNELS else (6, 7), key=cost)
 
 
-class ClipConvolution(FixedConvolution):
+class ClipConvolution(LargeTileConvolution):
     """The same for `F.conv3d` with a cubic kernel. Winograd's transforms run once on each frame."""
 
     def _winograd_pays(self, x: Tensor) -> bool:
