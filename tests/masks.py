@@ -65,13 +65,13 @@ def plain_j_and_f(predicted, true):
     return j, 2 * p * q / (p + q) if p + q else 0
 
 
-def write_object_folders(root, videos, first=0):
+def write_object_folders(root, videos, first=0, name="{:03}"):
     """`videos` as for `write_masks`. An object's folder is numbered as its id, less 1 - `first`."""
     for video, frames in videos.items():
         frames = frames if isinstance(frames, dict) else dict(enumerate(frames))
         for each in np.unique(list(frames.values()))[1:].tolist():
             own = {number: (labels == each) * np.uint8(255) for number, labels in frames.items()}
-            write_masks(Path(root, video), {f"{each - 1 + first:03}": own}, Image.fromarray)
+            write_masks(Path(root, video), {name.format(each - 1 + first): own}, Image.fromarray)
     return Path(root)
 
 

@@ -14,6 +14,7 @@ from benchmark.files.masks.layers import (
     Layers,
     counts_from_zero,
     object_ids,
+    object_number,
     read_layers,
 )
 from benchmark.files.masks.png import read_stored
@@ -128,7 +129,7 @@ def pair_videos(path: Path, videos: list[MaskVideo], partial: bool) -> dict[int,
             return PredictedMasks(video, sequence, sequence.numbered())
         own = {x: FrameSeries(folders[f"{folder}/{x}"]).numbered() for x in within[folder]}
         # Against folders, they are numbered as those are.
-        shift = any(each != int(name) for each, name in video.folders.items())
+        shift = any(each != object_number(name) for each, name in video.folders.items())
         return PredictedLayers(video, path / folder, own, shift if video.folders else from_zero)
 
     return {

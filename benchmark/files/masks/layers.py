@@ -12,7 +12,7 @@ from benchmark.files.entries import StoredFile
 from benchmark.files.masks.labels import VOID, Contents, Labels, check_size, digest, surroundings
 from benchmark.files.masks.png import read_stored
 
-OBJECT_FOLDER = re.compile(r"[0-9]{1,3}")
+OBJECT_FOLDER = re.compile(r"(?:obj(?:ect)?[-_ ]?)?([0-9]{1,3})", re.IGNORECASE)
 
 
 class Layers:
@@ -55,15 +55,19 @@ def read_layers(files: Mapping[int, StoredFile], size: tuple[int, ...], sized: o
     return Layers(shown, size, next(iter(files.values()), None))
 
 
+def object_number(folder: str) -> int:
+    return int(OBJECT_FOLDER.sub(r"\1", folder))
+
+
 def counts_from_zero(folders: Iterable[str]) -> bool:
-    return any(not int(name) for name in folders)
+    return any(not object_number(name) for name in folders)
 
 
 def object_ids(folders: Iterable[str], from_zero: bool, video: object) -> dict[int, str]:
     """The folders by id. Counted from 000, each has the next id, since 0 is the background."""
     found: dict[int, str] = {}
-    for name in sorted(folders, key=int):
-        if (each := int(name) + from_zero) >= VOID:
+    for name in sorted(folders, key=object_number):
+        if (each := object_number(name) + from_zero) >= VOID:
             raise Refusal(f"{video} has the object {name}; ids end at {VOID - 1}")
         if found.setdefault(each, name) != name:
             raise Refusal(f"{video} has two folders for one object, {found[each]} and {name}")

@@ -22,6 +22,7 @@ FORMS = {
     "labels": write_masks,
     "from 000": write_object_folders,
     "from 001": lambda root, videos: write_object_folders(root, videos, 1),
+    "from obj_1": lambda root, videos: write_object_folders(root, videos, 1, "obj_{}"),
 }
 
 
@@ -43,7 +44,7 @@ def by_colour(frames, given):
 @pytest.mark.parametrize("predicted", FORMS)
 def test_any_form_scores_against_any_other(true, predicted):
     FORMS[true]("t", TRUE), FORMS[predicted]("p/run", PREDICTED)
-    if "labels" not in (true, predicted) and true != predicted:
+    if "labels" not in (true, predicted) and (true, predicted).count("from 000") == 1:
         with pytest.raises(Refusal, match=r"has the id|lacks 00"):
             score()
         return
