@@ -1,6 +1,7 @@
 """Checkpoints: one safetensors file with the weights, the configuration and how it was trained."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from baselines.common.network import Network
 from baselines.common.physical import InUnits, Scaling
-from baselines.common.predictor import Predictor
+from baselines.common.predictor import OnGrey, Predictor
 from benchmark.config import validate
 from benchmark.errors import Refusal, blaming, check_format_version
 from benchmark.models.manifest import Setup
@@ -85,6 +86,14 @@ def required_weights(setup: Setup) -> Path:
     if setup.weights is None:
         raise Refusal("this model needs weights; pass --weights")
     return setup.weights
+
+
+def ready_to_predict(model: Predictor | InUnits, setup: Setup) -> nn.Module:
+    """As `ready`. On a user's own videos, a network for colour also takes grey ones."""
+    is_grey = setup.weights_key == "natural" and setup.channels == 1
+    if is_grey and isinstance(model, Predictor) and model.accepts(3, setup.height, setup.width):
+        return OnGrey(ready(model, replace(setup, channels=3))).eval()
+    return ready(model, setup)
 
 
 def ready(model: Runnable, setup: Setup) -> Runnable:

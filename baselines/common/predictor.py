@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from baselines.common.network import Network
 
@@ -32,6 +32,18 @@ class Predictor(Network):
         if self.frames_read > context:
             return f"it reads {self.frames_read} frames, and the protocol gives {context}"
         return None
+
+
+class OnGrey(nn.Module):
+    """A network for colour, which is given grey as three equal channels."""
+
+    def __init__(self, network: Predictor) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, context: Tensor, steps: int) -> Tensor:
+        frames: Tensor = self.network(context.expand(-1, -1, 3, -1, -1), steps)
+        return frames.mean(2, keepdim=True)
 
 
 def in_blocks(

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from baselines.checkpoint import load_predictor, ready, required_weights
+from baselines.checkpoint import load_predictor, ready_to_predict, required_weights
 from baselines.common.openstl import is_foreign, read_saved
 from baselines.convlstm.openstl import import_convlstm
 from baselines.convlstm.predictor import ConvLstm
@@ -13,6 +13,6 @@ def build(setup: Setup) -> nn.Module:
     path = required_weights(setup)
     if is_foreign(path):
         setup.check_options("cell", "bgr")
-        return ready(import_convlstm(read_saved(path), setup), setup)
+        return ready_to_predict(import_convlstm(read_saved(path), setup), setup)
     setup.check_options()
-    return ready(load_predictor(ConvLstm, path), setup)
+    return ready_to_predict(load_predictor(ConvLstm, path), setup)

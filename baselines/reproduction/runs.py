@@ -138,7 +138,7 @@ class Scale:
 
 def compact() -> Scale:
     runs = _variants("mmnist", str(COMPACT / "vptr-mmnist.toml"), blocks=5)
-    runs |= _ablations(runs["mmnist-nar"], "simvp-mmnist")
+    runs |= _ablations(runs["mmnist-nar"], str(COMPACT / "simvp-mmnist.toml"))
     runs |= _variants("kth", str(COMPACT / "vptr-kth.toml"), blocks=3)
     runs |= _equations(Run("cde_interp", str(COMPACT / "cde.toml")))
     protocols = {"mmnist": "mmnist-mini", "kth": "kth-mini"}

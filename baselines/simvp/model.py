@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from baselines.checkpoint import load_predictor, ready, required_weights
+from baselines.checkpoint import load_predictor, ready_to_predict, required_weights
 from baselines.common.openstl import is_foreign, read_saved
 from baselines.simvp.openstl import import_simvp
 from baselines.simvp.predictor import SimVp
@@ -13,6 +13,6 @@ def build(setup: Setup) -> nn.Module:
     path = required_weights(setup)
     if is_foreign(path):
         setup.check_options("bgr")
-        return ready(import_simvp(read_saved(path), setup.options), setup)
+        return ready_to_predict(import_simvp(read_saved(path), setup.options), setup)
     setup.check_options()
-    return ready(load_predictor(SimVp, path), setup)
+    return ready_to_predict(load_predictor(SimVp, path), setup)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from baselines.common.network import Network
 from baselines.common.predictor import Predictor
 from baselines.training.recipe import Stage
-from benchmark.errors import look_up
+from benchmark.errors import Refusal, look_up
 from benchmark.protocols import Protocol
 
 # Weighted losses by name. Their sum is minimised.
@@ -107,6 +107,8 @@ class Objective(BaseObjective):
 
     def updates(self, clips: Tensor, step: int) -> Iterator[Terms]:
         context, future = clips.tensor_split([self.model.frames_read], 1)
+        if not future.shape[1]:
+            raise Refusal(f"frames = {self.frames} leaves none to predict after the given ones")
         yield self.pixel_losses(self.model(context, future.shape[1]), future)
 
     def validate(self, clips: Tensor) -> float:

@@ -21,7 +21,8 @@ SAMPLED_CLIPS = 64
 
 
 def require_physical_stage(stage: Stage) -> None:
-    of_pixels = [key for key in ("jitter", "scenery", "recolour") if getattr(stage, key)]
+    keys = "jitter", "scenery", "recolour", "reversal", "collage", "frames"
+    of_pixels = [key for key in keys if getattr(stage, key)]
     for key in (*of_pixels, *stage.losses.keys() & {"cross_entropy"}):
         raise Refusal(f"{key} is for pixels, and not for physical values")
 

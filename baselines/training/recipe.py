@@ -32,15 +32,18 @@ class Stage(StrictConfig):
     scenery: NonNegativeFloat = 0.0
     # Shuffles each clip's colour channels, and turns a quarter of the clips into negatives.
     recolour: bool = False
+    # Plays half of the clips backwards.
+    reversal: bool = False
+    # The share of the clips that may be frozen, set drifting and laid over each other.
+    collage: float = Field(0.0, ge=0, le=1)
     validations: PositiveInt = 10
-    # For reconstruction and tracking: frames per clip.
+    # For rollouts, reconstruction and tracking: frames per clip.
     frames: PositiveInt | None = None
     # For reconstruction: the deviation of noise added to the latents.
     latent_noise: NonNegativeFloat = 0.0
 
-    # For interpolation and masks: a window's height and width, and playing half of them backwards.
+    # For interpolation and masks: a window's height and width.
     crop: tuple[PositiveInt, PositiveInt] | None = None
-    reversal: bool = False
     # For interpolation. Steps take these gaps between the given frames in turn, each shuffled.
     gaps: list[Annotated[list[PositiveInt], Field(min_length=1)]] = Field([[2]], min_length=1)
     # At most this many of the frames between are scored, and the given ones only on request.
@@ -48,8 +51,6 @@ class Stage(StrictConfig):
     score_given: bool = False
     # Steps shrink the videos by these factors in turn. The crop narrows to what is left of them.
     shrinks: list[Annotated[float, Field(ge=1)]] = Field([1.0], min_length=1)
-    # The share of the clips that may be frozen, set drifting and laid over each other.
-    collage: float = Field(0.0, ge=0, le=1)
 
 
 class Recipe(StrictConfig):

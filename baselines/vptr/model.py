@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from baselines.checkpoint import load_checkpoint, ready, required_weights
+from torch import nn
+
+from baselines.checkpoint import load_checkpoint, ready_to_predict, required_weights
 from baselines.vptr.config import VptrConfig
 from baselines.vptr.official import import_model
 from baselines.vptr.predictor import Vptr
@@ -11,7 +13,7 @@ from benchmark.errors import Refusal
 from benchmark.models.manifest import Setup
 
 
-def build(variant: str, setup: Setup) -> Vptr:
+def build(variant: str, setup: Setup) -> nn.Module:
     setup.check_options("recurrence", "cached", "heads")
     path, options = required_weights(setup), setup.options
     if path.is_dir() or path.suffix == ".tar":
@@ -26,7 +28,7 @@ def build(variant: str, setup: Setup) -> Vptr:
     model.cached = options.get("cached", True)
     if not isinstance(model.cached, bool):
         raise Refusal(f"the option cached is true or false, not {model.cached!r}")
-    return ready(model, setup)
+    return ready_to_predict(model, setup)
 
 
 build_far, build_par, build_nar = (partial(build, variant) for variant in ("far", "par", "nar"))

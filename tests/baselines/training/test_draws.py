@@ -44,6 +44,23 @@ def test_a_seed_gives_the_batches_that_it_gave(name):
     assert digest_of_draws(name) == DRAWS[name][-1]
 
 
+def test_a_prediction_stage_plays_some_clips_backwards():
+    batches = BATCHES["prediction"](
+        find_protocol("mmnist-mini"), write_mnist(), True, torch.device("cpu")
+    )
+    forwards, mixed = (
+        batches.draw(
+            Stage(objective="", steps=1, batch=8, rate=1, reversal=each),
+            4,
+            0,
+            np.random.RandomState(0),
+        )()
+        for each in (False, True)
+    )
+    same, backwards = ((mixed == x).flatten(1).all(1) for x in (forwards, forwards.flip(1)))
+    assert same.any() and backwards.any() and (same ^ backwards).all()
+
+
 def test_a_recipe_trains_on_your_own_videos():
     write_protocol(videos=1, extra='train = "more-videos"\nvalidation = "held-videos"\n')
     for seed, name in enumerate(("more-videos", "held-videos")):

@@ -111,6 +111,19 @@ def test_a_paper_recipe_trains_and_is_evaluated(data, model, data_set, protocol)
     assert (record["seed"], len(record["data_sha256"])) == (record["recipe"]["seed"], 64)
 
 
+@pytest.mark.parametrize("model", ["simvp", "vptr_nar"])
+def test_a_compact_recipe_for_bair_trains_and_is_evaluated(data, model):
+    checkpoint = train(f"{model}-bair", data, {}, 2)
+    settings = {"partial": True, "limit": 1, "metrics": "psnr", "cost": False}
+    result = benchmark.evaluate(model, "bair-28", weights=checkpoint, data=data["bair"], **settings)
+    assert len(result.metrics["psnr"].per_step) == 28
+
+
+def test_a_rollout_needs_frames_to_predict(data):
+    with pytest.raises(Refusal, match="frames = 2 leaves none to predict"):
+        train("simvp-bair", data, {"stages.0.frames": 2}, 1)
+
+
 def test_training_learns_and_keeps_the_best_validated_weights(data):
     changes = {
         "config.widths": [16],
