@@ -27,7 +27,7 @@ Chunk = tuple[slice, slice, slice]
 _bell = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 1.5**2))
 WINDOWS = {"gaussian": _bell / _bell.sum(), "box": np.full(7, 1 / 7)}
 SCALE_EXPONENTS = 0.0448, 0.2856, 0.3001, 0.2363, 0.1333
-CPU_CHUNK_PIXELS, DEVICE_CHUNK_PIXELS = 2**18, 2**24
+CPU_CHUNK_PIXELS, DEVICE_CHUNK_PIXELS = 2**19, 2**24
 # A chunk's calls take as long as so many pixels, and waking another thread as long as these.
 CALL_PIXELS, THREAD_PIXELS = 2**15, 2**16
 # Float32's error in SSIM is up to 4e-7 times the cancellation. Past this, float64 is used.

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+import benchmark
 from benchmark import metrics
 from benchmark.devices import to_device
-from benchmark.metrics import dists_distance, pixel
+from benchmark.metrics import dists_distance, fvd_features, pixel
+from benchmark.metrics.i3d import I3d
+from benchmark.metrics.measures import STEPS, FrameComparison
 from benchmark.metrics.ranges import on_device
+from benchmark.tasks.frames import tally
 from tests.oracles import random_backbones
+from tests.plain_i3d import PlainI3d
 from tests.support import noisy_pair
 
 META = torch.device("meta")
@@ -23,6 +28,30 @@ def test_levels_are_scored_without_waiting_for_the_device(name, shape, monkeypat
     with random_backbones():
         values = getattr(metrics, name)(levels.to(META), levels)
     assert (values.device, values.shape) == (META, shape[:1])
+
+
+def test_fvds_features_and_the_conventions_steps_wait_for_nothing(monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
+    network = I3d(PlainI3d().state_dict(), 1e-3, META)
+    monkeypatch.setattr(fvd_features, "network", lambda *_: network)
+    clips = torch.zeros(2, 10, 3, 37, 53, device=META)
+    assert fvd_features.features(clips).shape == (2, 400)
+    for name in STEPS.keys() - {"grey", "resize_128"}:  # Those two are Pillow's.
+        assert STEPS[name](clips[0], "bair").is_meta
+
+
+def test_a_batchs_work_is_queued_before_any_of_it_is_read(monkeypatch):
+    events = []
+
+    def noting(owner, name):
+        function = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *x: events.append(name) or function(*x))
+
+    noting(FrameComparison, "_compute"), noting(FrameComparison, "measure")
+    noting(tally, "tally_range")
+    x, y = noisy_pair((2, 3, 1, 16, 16))
+    benchmark.score(x, targets=y, metrics="psnr,ssim")
+    assert events == [*["_compute"] * 3, "tally_range", "measure", "measure"]
 
 
 def test_the_squared_error_for_other_devices(monkeypatch):

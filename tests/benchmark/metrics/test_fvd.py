@@ -88,7 +88,9 @@ def test_each_convention_treats_floats_as_its_code_base(corners):
     x = torch.tensor([100.75, 300.0] * 5).view(1, 10, 1, 1, 1) / 255
     levels = {"standard": 101, "stylegan-v": 101, "videogpt": 100, "cd-fvd": 100}
     for name in FVD_CONVENTIONS:
-        assert features(x, name)[0, :2].tolist() == pytest.approx([levels.get(name, 100.75), 255], abs=1e-3)
+        assert features(x, name)[0, :2].tolist() == pytest.approx(
+            [levels.get(name, 100.75), 255], abs=1e-3
+        )
 
 
 def test_conventions_share_a_key_only_where_their_features_agree():
