@@ -11,7 +11,7 @@ from benchmark.isolation import as_guest
 from benchmark.models.registry import find_model
 from benchmark.protocols import default_protocol, find_protocol
 from benchmark.results.schema import Result
-from benchmark.settings import EvaluateSettings, ScoreSettings, Settings
+from benchmark.settings import EvaluateSettings, ModelSettings, ScoreSettings, Settings
 
 Location = str | PathLike[str]
 Chosen = TypeVar("Chosen", bound=Settings)
@@ -69,7 +69,8 @@ def load_model(
         from benchmark.devices import choose_device
         from benchmark.models.loader import load
 
-        return load(entry, chosen, choose_device(device), seed, weights, options, python, yes).call
+        settings = validate(ModelSettings, {"python": python, "yes": yes}, "load_model")
+        return load(entry, chosen, choose_device(device), seed, weights, options, settings).call
 
 
 def _one_convention(settings: Chosen) -> Chosen:

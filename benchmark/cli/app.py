@@ -89,9 +89,13 @@ def _own_the_process() -> None:
     os.dup2(2, 1)
 
 
-def _fail(message: str, error: BaseException | None, status: int) -> NoReturn:
+def with_notes(message: str, error: BaseException | None) -> str:
     while error:
         message = "; ".join([message, *getattr(error, "__notes__", ())])
         error = error.__context__
-    print(one_line(message), file=sys.stderr)
+    return message
+
+
+def _fail(message: str, error: BaseException | None, status: int) -> NoReturn:
+    print(one_line(with_notes(message, error)), file=sys.stderr)
     sys.exit(status)

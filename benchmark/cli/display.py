@@ -33,7 +33,7 @@ def show(outcomes: list[tuple[str, Outcome]]) -> None:
 
 
 def _name(result: Result, label: str) -> str:
-    name = (result.name or result.model) + result.given
+    name = result.label
     return one_line(f"{name} ({as_text(label)})" if label and label != name else name)
 
 

@@ -1,7 +1,7 @@
 """The commands that produce results."""
 
 import functools
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -69,10 +69,15 @@ def evaluate(
     given |= {"options": parse_assignments(option or []), "cost": not no_cost}
     settings = validate(EvaluateSettings, given, "evaluate")
     entries = [entry for each in dict.fromkeys(model) for entry in find_models(each)]
-    plan = list(product(_match(entries, protocol or []), _each(weights)))
+    shipped = [entry for entry in entries if entry.folder.parent == SHIPPED]
+    matched = _match(entries, protocol or [])
+    # Beside a user's models, --python is for those alone: their environment lacks our packages.
+    ours = shipped if python and shipped != entries else []
+    groups = [(x, [*own]) for x, models in matched for _, own in groupby(models, ours.__contains__)]
+    plan = list(product(groups, _each(weights)))
     for (chosen, _), _ in plan:
         settings.conventions(chosen)  # A misspelt name is refused before torch takes seconds.
-    if name and len(entries) > 1 and any(entry.folder.parent == SHIPPED for entry in entries):
+    if name and len(entries) > 1 and shipped:
         raise Refusal("--name makes its runs seeds of one model, so evaluate a baseline without it")
     if len(plan) > 1 and resume:
         raise Refusal("--resume takes the one protocol and the weights of the unfinished run")
@@ -85,7 +90,8 @@ def evaluate(
 
     def job(models: list["ModelEntry"], chosen: Protocol, reference: str | None) -> Job:
         """Models run together, to share the work on the truth, and alone if one of them fails."""
-        own = settings.model_copy(update={"weights": reference})
+        interpreter = None if models[0] in ours else settings.python
+        own = settings.model_copy(update={"weights": reference, "python": interpreter})
         apart = len(models) > 1 and not resume and processes.size == 1
         parts = [job([each], chosen, reference) for each in models if apart]
         label = reference if len(_each(weights)) > 1 else None

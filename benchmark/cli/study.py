@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 
+from benchmark.cli.app import with_notes
 from benchmark.cli.display import show
 from benchmark.errors import Refusal
 from benchmark.markdown import one_line
@@ -37,7 +38,8 @@ def run_study(jobs: list[Job], as_json: bool) -> None:
                 if not job.parts:
                     faults.append(fault)
                 elif hasattr(fault, "__notes__"):
-                    notice(f"{one_line(_in_full(fault))}. Meanwhile, each model runs alone.")
+                    text = one_line(with_notes(str(fault), fault))
+                    notice(f"{text}. Meanwhile, each model runs alone.")
                 continue
             finished += [(job.label, each) for each in outcomes]
             for outcome in outcomes if as_json else ():
@@ -46,11 +48,7 @@ def run_study(jobs: list[Job], as_json: bool) -> None:
         if not as_json:
             show(finished)
     if len({str(fault) for fault in faults}) > 1:
-        texts = map(_in_full, faults)
+        texts = (with_notes(str(fault), fault) for fault in faults)
         raise Refusal(f"{len(faults)} runs failed: {' | '.join(dict.fromkeys(texts))}")
     if faults:
         raise faults[0]
-
-
-def _in_full(fault: Refusal) -> str:
-    return "; ".join([str(fault), *getattr(fault, "__notes__", ())])

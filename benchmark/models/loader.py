@@ -23,6 +23,7 @@ from benchmark.models.remote import RemoteModel
 from benchmark.models.setup import Setup
 from benchmark.models.weights import Weights, choose_weights
 from benchmark.protocols import Protocol
+from benchmark.settings import ModelSettings
 from benchmark.storage import content_digest, visible_files
 from benchmark.worker.process import find_interpreter
 
@@ -85,10 +86,9 @@ def load(
     seed: int = 0,
     weights: str | PathLike[str] | None = None,
     options: dict[str, Any] | None = None,
-    python: str | PathLike[str] | None = None,
-    yes: bool = False,
-    data: Path | None = None,
+    settings: ModelSettings | None = None,
 ) -> LoadedModel:
+    settings = settings or ModelSettings()
     entry.check_task(protocol)
     if entry.declared.predictions:
         raise Refusal(
@@ -109,10 +109,10 @@ def load(
     declared, folder = entry.declared, entry.folder.resolve()
     code = Code(folder, visible_files(folder))
     setup = Setup(path, device, seed, dict(merged), protocol.weights, *shapes)
-    if moments := training_moments(protocol, data):
+    if moments := training_moments(protocol, settings.data):
         setup = replace(setup, mean=moments[0], std=moments[1])
     plan = Plan(entry.name, folder, declared.entry, declared.arrays)
-    if interpreter := _interpreter(entry, python, yes):
+    if interpreter := _interpreter(entry, settings.python, settings.yes):
         guard, device = Guard(entry.name), torch.device("cpu")
         model: Callable[..., Any] = RemoteModel(
             interpreter, plan, setup, code, declared.requirements
@@ -124,7 +124,7 @@ def load(
     return LoadedModel(entry.name, model, guard, device, entry, merged, chosen, digest, code)
 
 
-def _interpreter(entry: ModelEntry, given: str | PathLike[str] | None, yes: bool) -> Path | None:
+def _interpreter(entry: ModelEntry, given: Path | None, yes: bool) -> Path | None:
     """None for our own process."""
     if given:
         return find_interpreter(given)

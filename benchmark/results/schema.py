@@ -105,6 +105,8 @@ class Provenance(Record):
     uses: Annotated[list[str], Field(exclude_if=lambda uses: not uses)] = []
     weights_key: str
     weights: Annotated[str | None, TEXT] = None
+    # The key of those weights, if they were made for another data set than the protocol's.
+    weights_for: Annotated[str | None, LEFT_OUT_IF_NONE] = None
     weights_sha256: str | None = None
     code_sha256: str | None = None
     # Of the repository that holds the model's code, with "-dirty" if that code differs from it.
@@ -199,6 +201,12 @@ class Result(Record):
     def given(self) -> str:
         """What follows a name to say that the model had more than frames to go on."""
         return f" with {' and '.join(self.provenance.uses)}" if self.provenance.uses else ""
+
+    @property
+    def label(self) -> str:
+        """Its name, with what a reader must know to compare it."""
+        key = self.provenance.weights_for
+        return (self.name or self.model) + self.given + f" with {key} weights" * bool(key)
 
     @property
     def sources(self) -> str:

@@ -23,7 +23,7 @@ class StoredRun:
 
     @property
     def label(self) -> str:
-        return one_line((self.result.name or self.result.model) + self.result.given)
+        return one_line(self.result.label)
 
     def __str__(self) -> str:
         return f"{self.label} ({self.path})"
@@ -101,6 +101,7 @@ def _variant(result: Result) -> Hashable:
         result.model + result.given,
         json.dumps(result.provenance.options, sort_keys=True),
         result.samples,
+        result.provenance.weights_for,
     )
 
 

@@ -61,17 +61,7 @@ def _checks(
     def build(seed: int = 0) -> LoadedModel:
         """It takes the place of the one before."""
         built.close()
-        model = load(
-            entry,
-            protocol,
-            device,
-            seed,
-            weights,
-            None,
-            settings.python,
-            settings.yes,
-            settings.data,
-        )
+        model = load(entry, protocol, device, seed, weights, None, settings)
         return built.enter_context(closing(model))
 
     def output_of(model: LoadedModel, batch: Batch[object], seed: int = 0) -> NDArray:

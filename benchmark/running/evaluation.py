@@ -12,7 +12,7 @@ from benchmark.isolation import State
 from benchmark.models.loader import LoadedModel, borrow, load
 from benchmark.models.manifest import ModelEntry
 from benchmark.progress import keeping_notices
-from benchmark.protocols import Protocol
+from benchmark.protocols import PROTOCOLS, Protocol
 from benchmark.results.eligibility import check_recordable, require_standard_data
 from benchmark.results.provenance import git_commit, without_folders
 from benchmark.results.schema import Cost
@@ -52,17 +52,7 @@ def evaluate_models(
     with keeping_notices() as notices, ExitStack() as stack:
         loaded = [
             stack.enter_context(
-                closing(
-                    load(
-                        model,
-                        protocol,
-                        device,
-                        *chosen,
-                        settings.python,
-                        settings.yes,
-                        settings.data,
-                    )
-                )
+                closing(load(model, protocol, device, *chosen, settings))
                 if isinstance(model, ModelEntry)
                 else borrow(model, device, callers)
             )
@@ -156,6 +146,7 @@ def _describe(loop: Loop, model: LoadedModel, notices: list[str]) -> Contestant:
         "options": model.options,
         "uses": task.uses,
         "weights": weights,
+        "weights_for": _other_data_set(settings.weights, model, task.protocol),
         "weights_sha256": model.weights_sha256,
         "code_sha256": code and code.sha256,
         "git_commit": git_commit(code.folder, code.files) if code else git_commit(Path()),
@@ -165,3 +156,9 @@ def _describe(loop: Loop, model: LoadedModel, notices: list[str]) -> Contestant:
     }
     notices = without_folders([*notices, *own], filter(None, [settings.data]))
     return Contestant(model.name, "evaluate", flags, cost, provenance, notices)
+
+
+def _other_data_set(key: str | None, model: LoadedModel, protocol: Protocol) -> str | None:
+    """The key that was asked for, if it is another data set's. Keys such as `seed1` are not."""
+    others = {each.weights for each in PROTOCOLS.values()} - {protocol.weights}
+    return key if key in others and model.weights and model.weights.declared else None

@@ -11,7 +11,7 @@ from benchmark.models.registry import find_model
 from benchmark.protocols import find_protocol
 from benchmark.running.distributed import ProcessGroup
 from benchmark.running.loop import EvaluationLoop
-from benchmark.settings import EvaluateSettings
+from benchmark.settings import EvaluateSettings, ModelSettings
 from benchmark.tasks import task_of
 from tests.speed.processes import scratch_folder
 from tests.speed.timing import best_seconds, report
@@ -29,7 +29,9 @@ def compared(name, protocol, rounds, **settings):
         loop.run(ProcessGroup(), set(), lambda scored: None)
 
     ours = load(entry, protocol, CPU)
-    with closing(load(entry, protocol, CPU, python=sys.executable)) as theirs:
+    with closing(
+        load(entry, protocol, CPU, settings=ModelSettings(python=sys.executable))
+    ) as theirs:
         best, _ = best_seconds({"ours": lambda: run(ours), "worker": lambda: run(theirs)}, rounds)
     return {
         "In our process": f"{best['ours']:.2f}",

@@ -1,5 +1,6 @@
 """A model gives in a worker what it gives in our own process."""
 
+import json
 import subprocess
 import sys
 import tomllib
@@ -196,6 +197,15 @@ def test_check_record_and_verify(bare, submit, vidbench):
     assert vidbench("evaluate", "--model=mine", "--record", "--python", bare).status == 0
     assert "within 0.2%" in vidbench("verify", "mine", "--limit=2", "--python", bare).out
     assert "within 5%" in vidbench("verify", "mine", "--limit=2").out
+
+
+def test_a_baseline_beside_it_stays_in_our_process(bare, submit, vidbench):
+    submit(IN_NUMPY["interpolation"], "interpolation")
+    models = "--model=blend", "--model=mine", "--python", bare
+    ran = vidbench("evaluate", *models, "--limit=2", "--metrics=psnr", "--no-cost", "--json")
+    made = [json.loads(line)["provenance"] for line in ran.out.splitlines()]
+    assert ["worker_versions" in each for each in made] == [False, True]
+    assert ["--python" in each["command"] for each in made] == [False, True]
 
 
 def test_ruff_holds_all_that_a_worker_imports_to_python_3_8(bare, submit):
