@@ -45,6 +45,7 @@ ELSEWHERE = {
     "--protocol (lvos|sa-v)": "test_models_run_and_compare_and_their_saved_masks_score_the_same",
     "--protocol youtube-vos": "test_youtube_vos_runs_on_every_frame_and_submits_the_listed_ones",
     "kth-mini --split train": "test_a_recorded_result_is_reproduced_on_its_first_clips",
+    "train -- vptr_nar-bair ": "test_a_compact_recipe_for_bair_trains_and_is_evaluated",
     "--protocol bair$": "test_every_layout_gives_the_same_clips",
     "--metrics psnr,fvd": "test_clips_hold_their_context_and_samples_are_pooled",
     "--convention videogpt": "test_each_convention_is_its_function",
@@ -88,6 +89,11 @@ def given_files(line):
         shutil.rmtree("truth")
         write_masks("truth", {"box": sliding()})
         write_masks("predicted", {"box": sliding(start=1)})
+    elif "davis-pred" in line:
+        shutil.rmtree("DAVIS/JPEGImages")
+        write_folders(
+            "DAVIS/JPEGImages/480p", noisy_pair((1, 12, 3, 16, 24))[1], "box", "{:05}.jpg"
+        )
     elif "blank.median" in line:
         write_protocol("my_videos", extra='train = "more"')
         write_folders("more", noisy_pair((2, 8, 3, 16, 24), seed=1)[1])

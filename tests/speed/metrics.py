@@ -147,7 +147,8 @@ def lpips():
     package = partial(with_package, lpips_package("vgg"))
     drawn = drawn_shapes("lpips", 2, 2**18, (64, 200), fewest=8)
     rows = [
-        compare("lpips", *frames(shape), {"lpips": (package, sizes)}, rounds=1) | described(shape)
+        compare("lpips", *frames(shape), {"lpips": (package, sizes)}, rounds=1, at_least=0.5)
+        | described(shape)
         for shape, sizes in (*LPIPS_CASES, *((shape, (2, 8)) for shape in drawn))
     ]
     report("LPIPS-VGG, in pairs a second", rows)
