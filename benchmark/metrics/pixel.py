@@ -22,6 +22,8 @@ SMALL_FRAME = 2**12
 PIECE_VALUES = 2**17
 # Fewer values are summed in less time than it takes to wake another thread.
 THREAD_VALUES = 2**20
+# Torch's own threads wake sooner, and pay from so many floats on.
+TORCH_VALUES = 2**17
 
 
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
@@ -29,7 +31,7 @@ def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
     if kernels := fused_kernels(prediction):
         return kernels.squared_error(prediction, target)
     if not prediction.is_cpu:
-        return F.mse_loss(prediction, target, reduction="none").flatten(1).sum(-1)
+        return _sums_with_torch(prediction, target)
     x, y = (as_rows(each, math.prod(each.shape[1:])) for each in (prediction, target))
     return torch.from_numpy(squared_error_of_rows(x, y))
 
@@ -43,7 +45,13 @@ def squared_error_of_rows(x: NDArray, y: NDArray) -> NDArray:
     if threads > 1:
         shares = in_parallel(lambda some: _sums(x[some], y[some]), even_runs(len(x), threads))
         return np.concatenate(shares)
+    if x.dtype == np.float32 and x.size >= TORCH_VALUES and torch.get_num_threads() > 1:
+        return _sums_with_torch(torch.from_numpy(x), torch.from_numpy(y)).double().numpy()
     return _sums(x, y)
+
+
+def _sums_with_torch(x: Tensor, y: Tensor) -> Tensor:
+    return F.mse_loss(x, y, reduction="none").flatten(1).sum(-1)
 
 
 @np.errstate(all="ignore")  # Callers report NaN and infinity themselves.

@@ -80,6 +80,14 @@ def test_levels_cross_to_a_gpu_from_a_pinned_copy(monkeypatch):
     assert to_device(levels, torch.device("cuda")).data_ptr() != levels.data_ptr()
 
 
+def test_squared_error_of_floats_on_torchs_threads(monkeypatch):
+    x, y = noisy_pair((5, 3, 107, 289))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.delattr(pixel, "_sums")
+    expected = (((x.astype(int) - y) / 255) ** 2).mean((1, 2, 3))
+    np.testing.assert_allclose(metrics.mse(x / 255, y / 255), expected, rtol=2e-6)
+
+
 def test_squared_error_is_the_same_on_several_threads(monkeypatch):
     x, y = map(torch.from_numpy, noisy_pair((7, 1, 20, 30)))
     alone, before = metrics.mse(x, y), torch.get_num_threads()
