@@ -88,7 +88,7 @@ def load(
     options: dict[str, Any] | None = None,
     settings: ModelSettings | None = None,
 ) -> LoadedModel:
-    settings = settings or ModelSettings()
+    settings = settings or ModelSettings.model_validate({})
     entry.check_task(protocol)
     if entry.declared.predictions:
         raise Refusal(
