@@ -125,6 +125,11 @@ def _across_depth(depth: int, taps: NDArray) -> NDArray:
     return taps @ np.eye(depth)[sources.clip(0, depth - 1)]
 
 
+def _sample(maps: Tensor) -> Tensor:
+    """It takes in the middle column, which lies clear of the edges however narrow they are."""
+    return maps[..., ::7, maps.shape[-1] // 2 % 7 :: 7]
+
+
 def _similarity(
     s: Tensor, d: Tensor, blur: Callable[[Tensor, float], Tensor], constants: Constants
 ) -> tuple[Tensor, Tensor]:
@@ -132,16 +137,15 @@ def _similarity(
 
     Reading the maps is what takes the time, so each pass does as much as one operator can.
     """
-    sample = np.s_[..., ::7, ::7]
     # Centred first, or float32 loses the variance of a flat, bright frame.
-    centre = s[sample].mean((1, 2, 3), keepdim=True)
+    centre = _sample(s).mean((1, 2, 3), keepdim=True)
     s_mean = blur(s.sub_(centre), 0)
     total = blur(s.mul_(s), constants[1]).addcmul_(s_mean, s_mean, value=-1)
     d_mean = blur(d, 0)
     d_variance = blur(d.mul_(d), 0).addcmul_(d_mean, d_mean, value=-1)
     total += d_variance
     # Where the difference is large but flat, its variance is what is left of two large terms.
-    cancellation = (d_mean[sample].square() / total[sample]).mean((1, 2, 3))
+    cancellation = (_sample(d_mean).square() / _sample(total)).mean((1, 2, 3))
 
     # (a - b + 2C) / (a + b + 2C) is twice 1/2 - b / (a + b + 2C), and twice (a + 2C) / ... - 1/2.
     structure = torch.addcdiv(s.new_full((), 0.5), d_variance, total, value=-1, out=total)

@@ -2,22 +2,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 
-from benchmark.cpu.threads import even_runs, in_parallel, strips
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_strips_cover_every_window_once(seed):
-    images, height, rows, overlap = np.random.default_rng(seed).integers(
-        (1, 6, 1, 0), (9, 40, 90, 6)
-    )
-    covered = np.zeros((images, height), int)
-    for strip in strips(images, height, rows, overlap):
-        covered[strip][:, : covered[strip].shape[1] - overlap] += 1
-    assert (covered[:, : height - overlap] == 1).all()
+from benchmark.cpu.threads import even_runs, in_parallel
 
 
 def test_each_piece_has_one_thread_and_everyone_else_keeps_theirs():

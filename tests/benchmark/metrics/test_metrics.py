@@ -46,11 +46,12 @@ def test_ssim_is_the_same_however_it_is_cut(seed, monkeypatch):
     np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
 
 
+@pytest.mark.parametrize("width", [11, 64])
 @pytest.mark.parametrize("seed", range(20))
-def test_ssim_holds_on_flat_regions_where_float32_cancels(seed):
+def test_ssim_holds_on_flat_regions_where_float32_cancels(seed, width):
     random = np.random.default_rng(seed)
     levels = random.choice([0, 1, 100, 128, 200, 254, 255], (2, 8, 1, 2, 1))
-    x, y = levels.repeat(32, -2).repeat(64, -1).astype(np.uint8)
+    x, y = levels.repeat(32, -2).repeat(width, -1).astype(np.uint8)
     np.testing.assert_allclose(metrics.ssim(x, y), skimage_ssim(x, y), atol=1e-5, rtol=0)
 
 
