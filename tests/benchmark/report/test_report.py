@@ -100,7 +100,8 @@ def test_without_a_name_other_options_or_predictions_make_another_row():
 def test_recorded_rows_stand_side_by_side_without_a_clone(vidbench):
     arguments = "simvp", "convlstm", "--metrics", "psnr,lpips", "--cost", "--out", "paper"
     ended = vidbench("report", *arguments)
-    assert written() == FILES | {"curves-kth-mini.pdf", "curves-kth-mini.png"}
+    others = {f"curves-{x}.{kind}" for x in ("kth-mini", "davis-pred") for kind in ("pdf", "png")}
+    assert written() == FILES | others
     rows = {(row["name"], row["protocol"], row["metric"]): row["mean"] for row in records()}
     for protocol in ("mmnist-mini", "kth-mini"):
         stored = json.loads((ROOT / "results" / protocol / "simvp.json").read_bytes())
