@@ -9,8 +9,8 @@ from baselines.simvp.config import SimVpConfig
 from baselines.simvp.translators import build_translator
 
 
-class FullSizeNorm(nn.GroupNorm):
-    """On a CPU, the channels-last kernel loses up to three digits on a large, flat background."""
+class FrameNorm(nn.GroupNorm):
+    """On a CPU, the channels-last kernel is slower, and loses digits on a flat background."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not input.is_cpu:
@@ -19,10 +19,10 @@ class FullSizeNorm(nn.GroupNorm):
 
 
 def _frame_layer(config: SimVpConfig, inputs: int, stride: int = 1, enlarge: int = 1) -> nn.Module:
-    width, norm = config.frame_width, FullSizeNorm if config.patch == 1 else nn.GroupNorm
+    width = config.frame_width
     convolution = nn.Conv2d(inputs, width * enlarge**2, 3, stride, 1)
     shuffle = nn.PixelShuffle(enlarge) if enlarge > 1 else nn.Identity()
-    return nn.Sequential(convolution, shuffle, norm(2, width), nn.SiLU())
+    return nn.Sequential(convolution, shuffle, FrameNorm(2, width), nn.SiLU())
 
 
 class SimVp(Predictor):
@@ -60,6 +60,10 @@ class SimVp(Predictor):
         skip = per_frame(self.stem, self.config.with_cues(frames))
         latents = per_frame(self.encoder, skip)
         folded = latents.flatten(1, 2).contiguous(memory_format=torch.channels_last)
-        translated = self.translator(folded).unflatten(1, latents.shape[1:3])
+        translated = self.translator(folded)
+        if translated.requires_grad:
+            # Unfolding would hand every block a gradient in another layout than its values.
+            translated.register_hook(lambda x: x.contiguous(memory_format=torch.channels_last))
+        translated = translated.unflatten(1, latents.shape[1:3])
         output = per_frame(self.head, per_frame(self.decoder, translated) + skip)
         return self.config.with_background(*self.config.split(output), frames[:, -1:])

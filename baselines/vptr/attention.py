@@ -12,6 +12,14 @@ from baselines.vptr.positions import relative_offsets, sinusoids
 Cache = dict[nn.Module, tuple[Tensor, Tensor]]
 
 
+def _softmax(logits: Tensor) -> Tensor:
+    """Over the last axis. A CPU's vectors are longer than a few frames, so those go first."""
+    if not logits.is_cpu or logits.shape[-1] >= 32:
+        return logits.softmax(-1)
+    columns = logits.flatten(0, -2).T.contiguous()
+    return columns.softmax(0).T.contiguous().view(logits.shape)
+
+
 class Windows:
     """Cuts a grid into square windows and joins them again. Padding is zeros, and is not masked."""
 
@@ -54,7 +62,7 @@ class Attention(nn.Module):
         q, k, v = (x.reshape(*x.shape[:2], groups, -1).transpose(1, 2) for x in (q, k, v))
         # Spelled out: at these lengths the fused kernel trains several times slower on a CPU.
         logits = (q * q.shape[-1] ** -0.5) @ k.mT
-        weights = (logits if bias is None else logits + bias.to(logits.dtype)).softmax(-1)
+        weights = _softmax(logits if bias is None else logits + bias.to(logits.dtype))
         mixed = F.dropout(weights, self.dropout, self.training) @ v
         return mixed.transpose(1, 2).reshape(shape)
 
@@ -83,7 +91,7 @@ class WindowAttention(Attention):
         if self.table is None:
             keys, bias = keys + self.positions.to(x.dtype), None
         else:
-            bias = self.table[self.offsets].permute(2, 0, 1)
+            bias = self.table.T[:, self.offsets].contiguous()
         q, k, v = (y.flatten(0, 2) for y in (self.query(keys), self.key(keys), self.value(values)))
         mixed = self.attend(q, k, v, self.heads, bias).view(values.shape)
         return self.out(self.windows.join(mixed))
