@@ -66,7 +66,7 @@ class TeacherForcing(Objective):
     """
 
     model: Vptr
-    own_losses = ("contrastive", "reconstruction")
+    own_losses = ("contrastive", "latent", "reconstruction")
 
     def __init__(self, model: Vptr, stage: Stage, protocol: Protocol) -> None:
         super().__init__(model, stage, protocol)
@@ -92,6 +92,9 @@ class TeacherForcing(Objective):
             terms["reconstruction"] = weight * F.mse_loss(reconstructed, targets)
         else:
             terms = self.pixel_losses(coder.decode(predicted), targets)
+        # Pixel losses leave a predicted latent free to differ from the true one that it stands for.
+        if weight := losses.get("latent"):
+            terms["latent"] = weight * F.mse_loss(predicted, true.detach())
         if weight := losses.get("contrastive"):
             pair = predicted, true
             projected = (transformer.projector(each.permute(0, 1, 3, 4, 2)) for each in pair)
