@@ -54,7 +54,8 @@ def test_frames_that_are_worked_on_in_bands_are_the_same(untrained, monkeypatch,
     model, frames = untrained(Interpolator, **variant), clips(2, 4, 3, 150, 10)
     whole = model(frames, TIMES, QUERIES)
     monkeypatch.setattr("baselines.cde.bands.BAND_CELLS", 60)
-    torch.testing.assert_close(model(frames, TIMES, QUERIES), whole)
+    # A band's convolutions may sum in another order, and warping magnifies that.
+    torch.testing.assert_close(model(frames, TIMES, QUERIES), whole, atol=5e-5, rtol=0)
 
 
 @pytest.mark.parametrize("dynamics", ["cde", "official"])
