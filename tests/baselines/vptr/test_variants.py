@@ -1,11 +1,14 @@
 import pytest
 import torch
 
+from baselines.training.recipe import Stage
 from baselines.vptr.autoencoder import Autoencoder, Discriminator
 from baselines.vptr.config import AutoencoderConfig, TransformerConfig, VptrConfig
+from baselines.vptr.objectives import TeacherForcing
 from baselines.vptr.predictor import Vptr
 from baselines.vptr.transformer import build_transformer
 from benchmark.cost.flops import count_flops
+from benchmark.protocols import PROTOCOLS
 
 FAR = {"variant": "far", "encoder_layers": 12, "decoder_layers": 0}
 NAR = {"variant": "nar", "encoder_norm": "batch", "projector": True}
@@ -107,3 +110,14 @@ def test_a_clip_depends_on_neither_its_batch_nor_the_horizon(variant):
     model, context = tiny(variant), torch.rand(3, 5, 1, 8, 12)
     alone = model(context[1:2], 3)
     torch.testing.assert_close(model(context, 9)[1:2, :3], alone, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("variant", "first"), [("far", 1), ("par", 3)])
+def test_the_latent_loss_compares_each_step_with_the_next_frames_latent(variant, first):
+    model, clips = tiny(variant, dropout=0), torch.rand(2, 7, 1, 8, 12)
+    stage = Stage(objective="", losses={"latent": 0.2}, steps=1, batch=2, rate=1)
+    (terms,) = TeacherForcing(model, stage, PROTOCOLS["mmnist"]).updates(clips, 0)
+    true = model.autoencoder.encode(clips)
+    steps = [model.transformer.next_latent(true[:, :end], {}) for end in range(first, 7)]
+    expected = 0.2 * (torch.cat(steps, 1) - true[:, first:]).square().mean()
+    torch.testing.assert_close(terms["latent"], expected)
