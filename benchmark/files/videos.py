@@ -56,7 +56,7 @@ def _container(file: IO[bytes]) -> "InputContainer":
 
     # The empty whitelist keeps a playlist in disguise from opening other files or addresses.
     options = {"protocol_whitelist": "none"}
-    return av.open(file, "r", container_options=options, metadata_errors="replace")
+    return av.open(file, "r", container_options=options)
 
 
 def _pictures(video: "InputContainer") -> "VideoStream | None":

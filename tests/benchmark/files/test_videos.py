@@ -170,3 +170,9 @@ def test_a_gif_may_use_transparency_for_unchanged_pixels_alone():
     frames[:, 12:, :, 3] = 0
     with pytest.raises(benchmark.Refusal, match="transparent pixels"):
         read(saved())
+
+
+def test_a_tag_that_is_not_utf8_changes_no_frame():
+    content = encode("v.avi", "mpeg4").read_bytes()
+    assert b"Lavf" in content
+    assert np.array_equal(read(content.replace(b"Lavf", b"\xe9\xffvf")), read(content))
