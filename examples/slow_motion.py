@@ -60,7 +60,7 @@ def write_video(frames: Iterator[Tensor], path: Path, like: Path, factor: int) -
             # Players want H.264 of an even size.
             even = F.pad(frame, (0, frame.shape[2] % 2, 0, frame.shape[1] % 2), "replicate")
             if not codec.is_open:
-                stream.height, stream.width = even.shape[1:]
+                codec.height, codec.width = even.shape[1:]
                 aspect, turned = source.sample_aspect_ratio or 1, frame.shape[1] != source.height
                 codec.sample_aspect_ratio = Fraction(aspect) ** (-1 if turned else 1)
             levels = (255 * even).round().byte().expand(3, -1, -1).permute(1, 2, 0)

@@ -39,7 +39,7 @@ def is_video(entry: StoredFile) -> bool:
     try:
         with blaming(entry), entry.open() as file, _container(file) as video:
             stream, name = _pictures(video), video.format.name
-            if stream is None or not stream.width:
+            if stream is None or not stream.codec_context.width:
                 return False
             packets = list(islice((each for each in video.demux(stream) if each.size), 2))
             # Documents and tables with JPEGs inside pass for Motion JPEG.
@@ -78,7 +78,7 @@ def _opened(
             stream = _pictures(video)
             if stream is None:
                 raise Refusal(f"{source} has no video stream")
-            limits.check_frame(source, stream.height, stream.width)
+            limits.check_frame(source, stream.codec_context.height, stream.codec_context.width)
             if stream.frames != UNKNOWN_LENGTH:
                 limits.check_length(source, stream.frames)
             yield stream, _whole_packets(video, stream, source) if strict else video.demux(stream)
