@@ -78,7 +78,8 @@ def _opened(
             stream = _pictures(video)
             if stream is None:
                 raise Refusal(f"{source} has no video stream")
-            limits.check_frame(source, stream.codec_context.height, stream.codec_context.width)
+            decoder = stream.codec_context
+            limits.check_frame(source, decoder.height, decoder.width)
             if stream.frames != UNKNOWN_LENGTH:
                 limits.check_length(source, stream.frames)
             yield stream, _whole_packets(video, stream, source) if strict else video.demux(stream)
