@@ -53,15 +53,15 @@ def write_video(frames: Iterator[Tensor], path: Path, like: Path, factor: int) -
     with av.open(like) as original, av.open(path, "w") as video:
         source = original.streams.video[0]
         stream = video.add_stream("h264", source.guessed_rate, {"crf": "17"})
-        codec = stream.codec_context
+        codec, given = stream.codec_context, source.codec_context
         codec.time_base, codec.colorspace = TICK, BT_709
-        codec.color_primaries, codec.color_trc = source.color_primaries, source.color_trc
+        codec.color_primaries, codec.color_trc = given.color_primaries, given.color_trc
         for frame, time in zip(frames, slowed_times(original, factor), strict=True):
             # Players want H.264 of an even size.
             even = F.pad(frame, (0, frame.shape[2] % 2, 0, frame.shape[1] % 2), "replicate")
             if not codec.is_open:
                 codec.height, codec.width = even.shape[1:]
-                aspect, turned = source.sample_aspect_ratio or 1, frame.shape[1] != source.height
+                aspect, turned = source.sample_aspect_ratio or 1, frame.shape[1] != given.height
                 codec.sample_aspect_ratio = Fraction(aspect) ** (-1 if turned else 1)
             levels = (255 * even).round().byte().expand(3, -1, -1).permute(1, 2, 0)
             picture = av.VideoFrame.from_ndarray(levels.contiguous().cpu().numpy())

@@ -257,7 +257,7 @@ def test_two_processes_step_on_the_mean_of_their_gradients(data):
         ({"stages.1.losses.contrastive": 1}, "projector"),
         ({"stages.1.rate_factors.autoencodr": 0}, "autoencodr"),
         ({"stages.5.rate": 1}, "not a key"),
-        ({"config.transformer.heads": 5}, "do not divide"),
+        ({"config.transformer.heads": 3}, "do not divide"),
         ({"protocol": "bair"}, "does not fit"),
         ({"protocol": "mmnist-interp"}, "vptr does prediction"),
         ({"stages.1.crop": [8, 8]}, "does not use the key crop"),

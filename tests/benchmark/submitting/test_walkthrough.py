@@ -75,7 +75,7 @@ def test_predictions_in_place_of_code(vidbench):
 
 def test_the_documented_comparison(vidbench, monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert re.search(r"MSE \(sum\).* vptr_nar\n", follow(vidbench, SCRIPTS[2]))
+    assert re.search(r"MSE \(sum\).* simvp\n", follow(vidbench, SCRIPTS[2]))
 
 
 @pytest.mark.parametrize(
