@@ -15,7 +15,7 @@ from tests.speed.timing import report
 from tests.support import noisy_pair
 
 VIDEO_FRAMES = 100
-CLIPS, SAMPLES, FRAMES = 5, 10, 16
+CLIPS, SAMPLES, FRAMES = (5, 20), 10, 16
 
 
 def two_videos():
@@ -50,8 +50,14 @@ def stochastic():
         print("\nThe stochastic job was not timed: set VIDBENCH_I3D to I3D's weights.")
         return
     weights = Path(named).expanduser().resolve()
-    truth = noisy_pair((CLIPS, FRAMES, 3, 64, 64))[1]
-    noise = np.random.default_rng(1).normal(0, 20, (CLIPS, SAMPLES, *truth.shape[1:]))
+    rows = [{"Clips": clips} | _score_samples(clips, weights) for clips in CLIPS]
+    title = f"PSNR, SSIM, LPIPS and FVD of {SAMPLES} samples of clips of {FRAMES} frames"
+    report(f"{title} of 64x64, in seconds", rows)
+
+
+def _score_samples(clips, weights):
+    truth = noisy_pair((clips, FRAMES, 3, 64, 64))[1]
+    noise = np.random.default_rng(1).normal(0, 20, (clips, SAMPLES, *truth.shape[1:]))
     with scratch_folder():
         os.environ["VIDBENCH_I3D"] = str(weights)
         np.save("truth.npy", truth)
@@ -64,8 +70,7 @@ def stochastic():
             *("score", "--predictions=samples.npy", "--targets=truth.npy", f"--samples={SAMPLES}"),
             *("--metrics=psnr,ssim,lpips,fvd", "--json"),
         )
-    title = f"PSNR, SSIM, LPIPS and FVD of {SAMPLES} samples of {CLIPS} clips of {FRAMES} frames"
-    report(f"{title} of 64x64, in seconds", [_row(ours, script)])
+    return _row(ours, script)
 
 
 def _row(ours, script):
